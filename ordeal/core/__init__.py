@@ -1,0 +1,1 @@
+"""What every engine shares: errors, events, files, hashing and validation."""

@@ -1,0 +1,78 @@
+"""Bounded reads, atomic writes, and the folders that we keep things in."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from .errors import ConfigError, HarnessError
+
+StrPath = str | os.PathLike[str]
+
+MIB = 1 << 20
+
+
+def read_bytes(path: StrPath, *, limit: int) -> bytes:
+    """Return a file's content, or refuse it if it is longer than `limit` bytes."""
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            # A pipe or a device reports no size, so the read itself is bounded too.
+            data = b"" if size > limit else file.read((size or limit) + 1)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be read: {error.strerror}") from None
+    if max(size, len(data)) > limit:
+        raise ConfigError(f"{path}: larger than the limit of {limit / MIB:g} MiB")
+    return data
+
+
+def read_text(path: StrPath, *, limit: int) -> str:
+    """Return a UTF-8 file's text, without any byte order mark."""
+    data = read_bytes(path, limit=limit)
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}: line {line} is not UTF-8. Save the file as UTF-8.") from None
+
+
+def write_atomic(path: StrPath, data: bytes | str) -> Path:
+    """Replace a file in one step: a crash or a full disk leaves the old content whole."""
+    target = Path(path)
+    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open(draft, "xb") as file:
+            file.write(data.encode() if isinstance(data, str) else data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        raise HarnessError(f"{target}: cannot be written: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+    return target
+
+
+def workspace_root(start: StrPath) -> Path:
+    """Return the Git work tree that holds the folder `start`, or `start` if there is none."""
+    folder = Path(start).resolve()
+    return next((up for up in (folder, *folder.parents) if (up / ".git").exists()), folder)
+
+
+def state_dir(name: str) -> Path:
+    """Return a private folder for journals and locks, even if the home folder is read-only."""
+    import tempfile
+
+    import platformdirs
+
+    uid = os.getuid() if hasattr(os, "getuid") else 0
+    homes = platformdirs.user_state_path("ordeal"), Path(tempfile.gettempdir(), f"ordeal-{uid}")
+    for home in homes:
+        with suppress(OSError):
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if home.lstat().st_uid == uid:  # Anyone can plant a folder in the temporary one.
+                (home / name).mkdir(mode=0o700, exist_ok=True)
+                if os.access(home / name, os.W_OK):
+                    return home / name
+    raise HarnessError(f"Neither {homes[0]} nor {homes[1]} is writable. Set XDG_STATE_HOME.")

@@ -1,0 +1,100 @@
+"""Turning plain data into typed values, with errors that name the file, the key and the value."""
+
+import re
+import reprlib
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from .errors import ConfigError, did_you_mean
+
+T = TypeVar("T")
+
+MAX_DEPTH = 64
+
+_AT = re.compile(r"(.*?)(?: - at (?:`key` in )?`\$(.*)`)?", re.DOTALL)
+_STEP = re.compile(r"\.(\w+)|\[(\d+|\.\.\.)\]")
+_WORDS = {"object": "table", "array": "list", "str": "text", "float": "number", "int": "integer"}
+
+
+def check_depth(value: object, where: str, limit: int = MAX_DEPTH) -> None:
+    """Refuse lists and dicts nested more than `limit` deep."""
+    level = [value]
+    for _ in range(limit + 1):
+        # Keyed by identity, so that shared parts (YAML aliases) cannot multiply the work.
+        nested = {id(item): item for item in level if isinstance(item, dict | list | tuple)}
+        if not nested:
+            return
+        level = [
+            child
+            for item in nested.values()
+            for child in (item.values() if isinstance(item, dict) else item)
+        ]
+    raise ConfigError(f"{where}: nested more than {limit} levels deep")
+
+
+def convert(data: object, kind: type[T], *, source: str = "", key: str = "") -> T:
+    """Validate `data`, found at `key` in the file `source`, as a `kind`.
+
+    Nothing is coerced. Unknown keys are refused by Structs that set `forbid_unknown_fields`.
+    A `ConfigError` from a `__post_init__` gets the file's name put in front.
+    """
+    prefix = f"{source}: " if source else ""
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise ConfigError(prefix + _explain(str(error), data, kind, key)) from None
+    except ConfigError as error:
+        raise ConfigError(f"{prefix}{error}") from None
+
+
+def _explain(message: str, value: Any, kind: object, key: str) -> str:
+    problem, path = _AT.fullmatch(message).groups("")  # type: ignore[union-attr]
+    info = inspect.type_info(kind)
+    for field, index in _STEP.findall(path):
+        info = _narrow(info, value)
+        if field and isinstance(value, dict):
+            key, value = f"{key}.{field}", value.get(field)
+            info = next((f.type for f in getattr(info, "fields", ()) if f.name == field), info)
+        elif index.isdigit() and isinstance(value, list | tuple):
+            key, value = f"{key}[{index}]", value[int(index)]
+            info = getattr(info, "item_type", info)
+        elif isinstance(info, inspect.DictType) and isinstance(value, dict):
+            # msgspec does not say which entry of a dict is wrong, so try each.
+            for name, item in value.items():
+                try:
+                    msgspec.convert(item, getattr(info.value_type, "cls", None) or str)
+                except msgspec.ValidationError:
+                    key, value, info = f"{key}.{name}", item, info.value_type
+                    break
+    info = _narrow(info, value)
+    key = key.lstrip(".")
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+        names = [field.encode_name for field in getattr(info, "fields", ())]
+        place = f"{key}.{unknown[1]}".lstrip(".")
+        return f"{place} is not a known key. {did_you_mean(unknown[1], names)}"
+    if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
+        return f"{key}.{missing[1]} is required.".lstrip(".")
+    stated = f"{key or 'the content'} is {reprlib.repr(value)}"
+    if isinstance(info, inspect.LiteralType):
+        return f"{stated}, which is not allowed. {did_you_mean(value, info.values)}"
+    problem = re.sub(r", got `.*`| \| null", "", problem).replace("`", "").replace(" | ", " or ")
+    problem = re.sub(r"\w+", lambda word: _WORDS.get(word[0], word[0]), problem)
+    return f"{stated}: {problem[:1].lower()}{problem[1:]}."
+
+
+def _narrow(info: inspect.Type, value: object) -> inspect.Type:
+    """Pick the member of a union that has the same shape as `value`."""
+    if isinstance(info, inspect.Metadata):
+        return _narrow(info.type, value)
+    if not isinstance(info, inspect.UnionType):
+        return info
+    marks = (
+        ("fields", "value_type")
+        if isinstance(value, dict)
+        else ("item_type",)
+        if isinstance(value, list | tuple)
+        else ("values",)
+    )
+    return next((part for part in info.types if any(hasattr(part, m) for m in marks)), info)

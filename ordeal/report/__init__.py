@@ -1,0 +1,1 @@
+"""Neutral documents, and one renderer for each format."""
