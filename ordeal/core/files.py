@@ -9,6 +9,7 @@ from .errors import ConfigError, HarnessError
 StrPath = str | os.PathLike[str]
 
 MIB = 1 << 20
+MANIFEST = "tests/ordeal-regressions.json"
 
 
 def read_bytes(path: StrPath, *, limit: int) -> bytes:
@@ -54,10 +55,16 @@ def write_atomic(path: StrPath, data: bytes | str) -> Path:
     return target
 
 
-def workspace_root(start: StrPath) -> Path:
-    """Return the Git work tree that holds the folder `start`, or `start` if there is none."""
+def workspace_root(start: StrPath, default: StrPath | None = None) -> Path:
+    """Return the nearest folder, from `start` upward, that is a Git work tree or has a manifest.
+
+    Without one, return `default`, or else `start`.
+    """
     folder = Path(start).resolve()
-    return next((up for up in (folder, *folder.parents) if (up / ".git").exists()), folder)
+    for candidate in (folder, *folder.parents):
+        if os.path.exists(candidate / ".git") or os.path.lexists(candidate / MANIFEST):
+            return candidate
+    return Path(default or folder).resolve()
 
 
 def state_dir(name: str) -> Path:
