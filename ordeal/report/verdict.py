@@ -1,9 +1,12 @@
 """What every result can do."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Literal, NoReturn
 
+from ..core.files import StrPath
 from .document import Document
+from .formats import Format, write_report
 
 ExitCode = Literal[0, 1, 2]
 
@@ -29,6 +32,10 @@ class Verdict(ABC):
         from .text import render_text
 
         return render_text(self.document())
+
+    def write_report(self, path: StrPath, format: Format | None = None) -> Path:
+        """Write the report to a file: ".html", ".md", ".xml" (JUnit) or ".txt" names its format."""
+        return write_report(self.document(), path, format)
 
     def check(self) -> None:
         """Raise `AssertionError`, with the report, unless the result is green."""

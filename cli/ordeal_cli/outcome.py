@@ -1,0 +1,118 @@
+"""Running a command, and turning however it ends into output and an exit code."""
+
+import argparse
+import json
+import signal
+from collections.abc import Sequence
+from contextlib import closing
+
+from ordeal.core.errors import HarnessError, OrdealError
+from ordeal.report.formats import write_report
+from ordeal.report.text import render_text
+from ordeal.report.verdict import Verdict
+from ordeal.report.visible import visible
+
+from .frame import UsageError, requested_reports
+from .progress import Progress
+from .streams import Stream, take_streams
+
+NO_CLAIM = 2
+
+
+class _Signals:
+    """Turns a request to stop into `KeyboardInterrupt`, so that every fault is undone."""
+
+    def __init__(self) -> None:
+        self.received: int | None = None
+        self.raising = True
+        signal.signal(signal.SIGINT, self._handle)
+        signal.signal(signal.SIGTERM, self._handle)
+        # A closed terminal stops the run too, unless it is under nohup.
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, self._handle)
+
+    def _handle(self, number: int, frame: object) -> None:
+        self.received = self.received or number
+        if self.raising:
+            raise KeyboardInterrupt
+
+
+def execute(args: argparse.Namespace) -> int:
+    out, err = take_streams()
+    signals = _Signals()
+    try:
+        with closing(Progress(err)) as progress:
+            verdict: Verdict = args.run(args, progress)
+        if signals.received:  # The code under test swallowed it.
+            raise KeyboardInterrupt
+        code: int = verdict.exit_code
+        _show(verdict, args, out, err)
+        return code
+    except BaseException as error:  # SystemExit too: the code under test does not pick our code.
+        signals.raising = False
+        notes = _notes(error)
+        if signals.received or isinstance(error, KeyboardInterrupt):
+            code, message = 128 + (signals.received or signal.SIGINT), "Interrupted."
+            if isinstance(error, OrdealError):
+                notes.insert(0, str(error))
+        else:
+            code, message = NO_CLAIM, _explain(error, err)
+        message = "\n".join([message, *notes])
+        err.say(visible(f"ordeal: error: {message}" if code == NO_CLAIM else message))
+        if args.json:
+            out.say(_error_json(message, args.json_keys))
+        return code
+    finally:
+        signals.raising = False
+
+
+def refuse(error: UsageError, *, as_json: bool) -> int:
+    out, err = take_streams()
+    parser = error.parser
+    err.say(visible(f"{parser.format_usage()}{parser.prog}: error: {error}"))
+    if as_json:
+        out.say(_error_json(str(error), parser.get_default("json_keys") or ()))
+    return NO_CLAIM
+
+
+def _show(verdict: Verdict, args: argparse.Namespace, out: Stream, err: Stream) -> None:
+    """Text comes before the files and JSON after them, so a failed write loses no finding."""
+    reports = requested_reports(args)
+    if reports or not args.json:
+        document = verdict.document()
+        if not args.json:
+            _print(render_text(document, colour=out.colour, width=out.width), out)
+        for format, path in reports.items():
+            err.say(visible(f"Wrote {write_report(document, path, format)}"))
+    if args.json:
+        _print(json.dumps(verdict.to_dict(), allow_nan=False), out)
+
+
+def _print(text: str, out: Stream) -> None:
+    try:
+        out.write(text)
+    except OSError as error:
+        raise HarnessError(f"Standard output cannot be written: {error.strerror}") from None
+
+
+def _explain(error: BaseException, err: Stream) -> str:
+    if isinstance(error, OrdealError | UsageError):
+        return str(error)
+    import traceback
+
+    err.say(visible("".join(traceback.format_exception(error)).rstrip()))
+    return f"Unexpected {type(error).__name__}: {error}. The run has no verdict."
+
+
+def _notes(error: BaseException | None) -> list[str]:
+    """Collect notes along the chain: a second Ctrl-C must not hide what the first left broken."""
+    notes: dict[str, None] = {}
+    while error is not None:
+        notes |= dict.fromkeys(map(str, getattr(error, "__notes__", ())))
+        error = None if error.__suppress_context__ else error.__context__
+    return list(notes)
+
+
+def _error_json(message: str, keys: Sequence[str]) -> str:
+    fields = {"status": "error", "message": message}
+    return json.dumps(fields | {key: None for key in keys if key not in fields})

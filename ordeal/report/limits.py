@@ -1,0 +1,54 @@
+"""How much of a large document is shown. Whatever is left out is counted, in the report itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from .document import Text
+
+T = TypeVar("T")
+
+MAX_CHARACTERS = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """The most rows of a table or list, and lines of code, that one block shows."""
+
+    rows: int
+    lines: int
+
+
+BRIEF = Limits(rows=1_000, lines=1_000)
+PAGE = Limits(rows=5_000, lines=5_000)
+
+
+def head(rows: Sequence[T], limit: int, brief: int | None = None) -> tuple[Sequence[T], int]:
+    """Return the rows to show, and the number of the rest."""
+    shown = rows[: limit if brief is None else min(limit, brief)]
+    return shown, len(rows) - len(shown)
+
+
+def left_out(count: int, noun: str) -> str:
+    return f"... {count:,} more {noun}{'s' * (count != 1)} not shown"
+
+
+def clip(text: str) -> str:
+    """Cut the middle out of a very long string."""
+    if len(text) <= MAX_CHARACTERS:
+        return text
+    half = MAX_CHARACTERS // 2
+    return f"{text[:half]} [{left_out(len(text) - 2 * half, 'character')}] {text[-half:]}"
+
+
+def clip_lines(text: str, limit: int) -> str:
+    """Cut the middle out of long output: a log says most at its start and at its end."""
+    lines = text.rstrip("\r\n").split("\n")
+    if len(lines) > limit:
+        half = limit // 2
+        lines[half:-half] = [f"[{left_out(len(lines) - 2 * half, 'line')}]"]
+    return "\n".join(map(clip, lines))
+
+
+def as_text(cell: str | Text) -> Text:
+    return cell if isinstance(cell, Text) else Text(cell)

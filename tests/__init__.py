@@ -1,0 +1,1 @@
+"""Tests on real containers, processes, sockets, repositories and a browser."""
