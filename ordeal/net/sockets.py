@@ -2,6 +2,7 @@
 
 import errno
 import socket
+import time
 from typing import Any
 
 from ..core.errors import ConfigError, HarnessError
@@ -29,3 +30,10 @@ def resolve(host: str, port: int) -> list[Route]:
         raise HarnessError(f"The host {host!r} cannot be resolved: {error.strerror}.") from None
     routes = dict.fromkeys((family, place) for family, _, _, _, place in found)
     return sorted(routes, key=lambda route: route[0] != socket.AF_INET)
+
+
+def time_left(deadline: float) -> float:
+    """Return the seconds until a `time.monotonic()` deadline, or raise `TimeoutError`."""
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return min(left, 1e6)  # A socket refuses a timeout that its clock cannot hold.
