@@ -1,0 +1,161 @@
+"""A document as one offline page, or as a fragment for a notebook. Neither holds any script."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pkgutil import get_data
+
+from .document import (
+    Block,
+    Code,
+    Document,
+    Facts,
+    Heading,
+    Items,
+    PageOnly,
+    SideBySide,
+    Table,
+    Text,
+    Timeline,
+)
+from .html_pair import mark_differences
+from .html_text import escape_line, escape_lines, more
+from .html_timeline import draw_timeline
+from .limits import BRIEF, PAGE, Limits, as_text, clip_lines, head
+from .visible import visible
+
+# A second line of defence: were any text to get through as markup, it could load and run nothing.
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+_SIGNS = {"good": "&#10003;", "bad": "&#10005;", "warn": "!", "plain": "i"}
+_LONGEST_BADGE = 20
+_CELLS_PER_ROW = 12  # A wider table shows fewer rows, since a browser's work goes by cells.
+_HEADINGS_WORTH_LINKS = range(4, 25)
+
+
+def render_page(document: Document) -> str:
+    """Return a whole HTML file that needs no network."""
+    title = escape_line(f"{document.title}: {document.verdict}")
+    return (
+        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{title}</title>\n<style>\n{_styles()}</style>\n</head>\n"
+        f'<body class="ordeal-report ordeal-page">\n<main>\n{_body(document, page=True)}\n</main>\n'
+        "</body>\n</html>\n"
+    )
+
+
+def render_fragment(document: Document) -> str:
+    """Return markup for someone else's page. It has no ids, and its styles reach only itself."""
+    # The last two classes keep a notebook from typesetting text between dollar signs.
+    return (
+        '<div class="ordeal-report ordeal-fragment tex2jax_ignore mathjax_ignore">\n'
+        f"<style>\n{_styles()}</style>\n{_body(document, page=False)}\n</div>"
+    )
+
+
+@cache
+def _styles() -> str:
+    return (get_data(__name__, "report.css") or b"").decode()
+
+
+def _body(document: Document, *, page: bool) -> str:
+    limits = PAGE if page else BRIEF
+    parts, links = [], []
+    for number, block in enumerate(_flatten(document.blocks)):
+        if page and isinstance(block, Heading):
+            links.append(f'<a href="#part-{number}">{escape_line(block.text)}</a>')
+            parts.append(f'<h2 id="part-{number}">{escape_line(block.text)}</h2>')
+        else:
+            parts.append(_block(block, limits))
+    if len(links) in _HEADINGS_WORTH_LINKS:
+        parts.insert(0, f"<nav>{' '.join(links)}</nav>")
+    header = (
+        f'<header class="o-verdict o-{document.tone}">'
+        f'<span class="o-sign" aria-hidden="true">{_SIGNS[document.tone]}</span><div>'
+        f'<p class="o-title">{escape_line(document.title)}</p>'
+        f"<h1>{escape_line(document.verdict)}</h1></div></header>"
+    )
+    return "\n".join([header, *parts])
+
+
+def _flatten(blocks: Iterable[Block]) -> Iterator[Block]:
+    for block in blocks:
+        yield from _flatten(block.blocks) if isinstance(block, PageOnly) else (block,)
+
+
+def _block(block: Block, limits: Limits) -> str:
+    match block:
+        case Heading():
+            return f"<h2>{escape_line(block.text)}</h2>"
+        case Text():
+            return _toned("p", block)
+        case Items():
+            items, hidden = head(block.items, limits.rows)
+            inner = "\n".join(_toned("li", item) for item in items)
+            if block.numbered:
+                digits = len(str(block.start + len(items)))
+                opening = f'<ol start="{block.start:d}" style="--digits:{digits}">'
+                return f"{opening}{inner}</ol>{more(hidden, 'item')}"
+            return f"<ul>{inner}</ul>{more(hidden, 'item')}"
+        case Facts():
+            pairs, hidden = head(block.pairs, limits.rows)
+            inner = "\n".join(
+                f"<dt>{escape_line(name)}</dt><dd>{escape_lines(text)}</dd>" for name, text in pairs
+            )
+            return f"<dl>{inner}</dl>{more(hidden, 'row')}"
+        case Code():
+            lines = clip_lines(block.text, limits.lines).split("\n")
+            return _figure(block.title, "\n".join(map(escape_lines, lines)))
+        case SideBySide():
+            sides = block.left, block.right
+            marked = mark_differences(*(visible(clip_lines(s.text, limits.lines)) for s in sides))
+            figures = "".join(map(_figure, (side.title for side in sides), marked))
+            return f'<div class="o-pair">{figures}</div>'
+        case Table():
+            return _table(block, limits)
+        case Timeline():
+            return draw_timeline(block)
+    return ""
+
+
+def _toned(tag: str, text: Text) -> str:
+    tone = "" if text.tone == "plain" else f' class="o-{text.tone}"'
+    return f"<{tag}{tone}>{escape_lines(text.text)}</{tag}>"
+
+
+def _figure(title: str, markup: str) -> str:
+    caption = f"<figcaption>{escape_line(title)}</figcaption>" if title else ""
+    return f'<figure>{caption}<pre tabindex="0"><code>{markup}</code></pre></figure>'
+
+
+def _table(table: Table, limits: Limits) -> str:
+    room = limits.rows * _CELLS_PER_ROW // max(len(table.columns), _CELLS_PER_ROW)
+    shown, hidden = head(table.rows, room)
+    if not shown:
+        return more(hidden, "row")
+    rows = [[as_text(cell) for cell in row] for row in shown]
+    # Two or more columns of nothing but statuses and blanks make a grid, whose cells are filled.
+    statuses = sum(
+        any(map(_is_badge, column)) and all(_is_badge(c) or len(c.text) <= 3 for c in column)
+        for column in zip(*rows, strict=False)
+    )
+    grid = statuses >= 2
+    heads = "".join(f'<th scope="col">{escape_line(name)}</th>' for name in table.columns)
+    body = "\n".join(f"<tr>{''.join(_cell(cell, grid) for cell in row)}</tr>" for row in rows)
+    return (
+        f'<div class="o-table{" o-grid" * grid}" tabindex="0"><table>'
+        f"<thead><tr>{heads}</tr></thead><tbody>\n{body}\n</tbody></table></div>{more(hidden, 'row')}"
+    )
+
+
+def _is_badge(cell: Text) -> bool:
+    return cell.tone != "plain" and 0 < len(cell.text) <= _LONGEST_BADGE
+
+
+def _cell(cell: Text, grid: bool) -> str:
+    if not _is_badge(cell):
+        return _toned("td", cell)
+    text = escape_line(cell.text)
+    if grid:
+        return f'<td class="o-status o-{cell.tone}">{text}</td>'
+    return f'<td><span class="o-status o-{cell.tone}">{text}</span></td>'

@@ -1,0 +1,168 @@
+"""A timeline as markup. Its size depends on the lanes, and not on how many spans they hold."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from .document import Span, Timeline, Tone
+from .html_text import escape_line, more
+from .limits import head
+
+MAX_LANES = 100
+_MARKS = 6_000  # For all lanes together. A lane with more than its share is drawn in bins.
+_MOST_BINS = 1_000
+_MOST_CALLOUTS = 3
+_LONGEST_LABEL = 200
+_LAYERS: dict[Tone, int] = {"plain": 0, "good": 1, "warn": 2, "bad": 3}
+_ZOOM = "".join(
+    f'<label><input type="radio" name="zoom" value="{times}"{" checked" * (times == 1)}>'
+    f"{times}&times;</label>"
+    for times in (1, 4, 16)
+)
+
+
+@dataclass(slots=True)
+class _Mark:
+    """One span, or several of one tone that start in the same bin."""
+
+    first: Span
+    start: float
+    end: float
+    count: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class _Axis:
+    start: float
+    length: float
+
+    def percent(self, seconds: float) -> float:
+        return (seconds - self.start) / self.length * 100
+
+    def place(self, mark: _Mark) -> str:
+        left = self.percent(mark.start)
+        return f'style="left:{left:.3f}%;width:{self.percent(mark.end) - left:.3f}%"'
+
+    def ticks(self, about: int) -> Iterator[tuple[int, float]]:
+        """Yield round times, each with its number of steps from zero."""
+        unit = 10 ** math.floor(math.log10(self.length / about))
+        step = next(unit * m for m in (1, 2, 5, 10, 20) if self.length / (unit * m) <= about)
+        for number in range(
+            math.ceil(self.start / step), math.floor((self.start + self.length) / step) + 1
+        ):
+            yield number, number * step
+
+
+def draw_timeline(timeline: Timeline) -> str:
+    lanes, hidden = head(timeline.lanes, MAX_LANES)
+    groups = [_drawable(spans) for spans in (timeline.windows, *(lane.spans for lane in lanes))]
+    if not any(groups):
+        return ""
+    start = min(0.0, *(min([span.start for span in spans]) for spans in groups if spans))
+    end = max(max([max(s.start, s.end) for s in spans]) for spans in groups if spans)
+    axis = _Axis(start, max(end - start, 0.001) * 1.01)
+    bins = min(_MARKS // len(groups), _MOST_BINS)
+    windows, *tracks = (_marks(spans, axis, bins) for spans in groups)
+
+    rows = [_row("", _spans(windows, axis), "o-windows")] if windows else []
+    rows += [
+        _row(escape_line(lane.name), _spans(marks, axis), "o-lane") + _callouts(marks, axis)
+        for lane, marks in zip(lanes, tracks, strict=True)
+    ]
+    rows.append(_row("", _ticks(axis), "o-axis"))
+    shades = "".join(f'<i class="o-{mark.first.tone}" {axis.place(mark)}></i>' for mark in windows)
+    note = "Point at a mark for its details."
+    if any(len(spans) > bins for spans in groups):
+        note = (
+            f"{sum(map(len, groups)):,} spans: those of one colour that start within the same "
+            f"{axis.length / bins:.3g} s are drawn as one."
+        )
+    # The form gives each timeline's zoom buttons a scope of their own.
+    return (
+        f'<form class="o-timeline"><div class="o-scroll" tabindex="0"><div class="o-plot">'
+        f'<div class="o-shades">{shades}</div>\n{"".join(rows)}</div></div>'
+        f'<div class="o-tools"><span>{note}</span><span class="o-zoom">{_ZOOM}</span></div></form>'
+        f"{more(hidden, 'lane')}"
+    )
+
+
+def _drawable(spans: Sequence[Span]) -> list[Span]:
+    return [span for span in spans if math.isfinite(span.start + span.end)]
+
+
+def _marks(spans: list[Span], axis: _Axis, bins: int) -> list[_Mark]:
+    """Return marks in drawing order: failures go on top, so that no crowd can hide one."""
+    crowded, scale = len(spans) > bins, bins / axis.length
+    marks: dict[tuple[Tone, int], _Mark] = {}
+    for number, span in enumerate(spans):
+        key = span.tone, int((span.start - axis.start) * scale) if crowded else number
+        mark = marks.get(key)
+        if mark is None:
+            marks[key] = _Mark(span, span.start, max(span.start, span.end))
+            continue
+        mark.count += 1
+        if span.start < mark.start:
+            mark.start = span.start
+        if span.end > mark.end:
+            mark.end = span.end
+    return sorted(marks.values(), key=lambda mark: (_LAYERS[mark.first.tone], mark.start))
+
+
+def _label(mark: _Mark) -> str:
+    label = mark.first.label
+    label = label if len(label) <= _LONGEST_LABEL else f"{label[:_LONGEST_LABEL]}..."
+    return escape_line(label) + (f" and {mark.count - 1:,} more" if mark.count > 1 else "")
+
+
+def _spans(marks: list[_Mark], axis: _Axis) -> str:
+    parts = []
+    for mark in marks:
+        point = mark.start == mark.end
+        label = _label(mark)
+        when = _time(mark.start) if point else f"{_time(mark.start)} to {_time(mark.end)}"
+        # Even at full zoom a narrower mark has no room for a word.
+        inside = f"<span>{label}</span>" if mark.end - mark.start > axis.length / 400 else ""
+        parts.append(
+            f'<div class="o-span o-{mark.first.tone}{" o-point" * point}" {axis.place(mark)} '
+            f'title="{label} ({when})">{inside}</div>'
+        )
+    return "".join(parts)
+
+
+def _callouts(marks: list[_Mark], axis: _Axis) -> str:
+    """Name a lane's failures under it, if they are few: most are too brief to hold a label."""
+    failures = [mark for mark in marks if mark.first.tone == "bad"]
+    rows = []
+    for mark in failures if len(failures) <= _MOST_CALLOUTS else ():
+        at = axis.percent((mark.start + mark.end) / 2)
+        side, gap = ("left", at) if at < 50 else ("right", 100 - at)
+        text = f'<b class="o-from-{side}" style="margin-{side}:{gap:.3f}%">{_label(mark)}</b>'
+        rows.append(_row("", text, "o-callout o-bad"))
+    return "".join(rows)
+
+
+def _ticks(axis: _Axis) -> str:
+    """Return one set of ticks for each zoom. The style sheet shows the one that applies."""
+    return "".join(
+        f'<div class="o-ticks-{times}">'
+        + "".join(
+            f'<span{" data-odd" * (number % 2)} style="left:{axis.percent(at):.3f}%">'
+            f"{_time(at)}</span>"
+            for number, at in axis.ticks(10 * times)
+            if axis.percent(at) < 100 - 3 / times
+        )
+        + "</div>"
+        for times in (1, 4, 16)
+    )
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds:,.4f}".rstrip("0").rstrip(".") + " s"
+
+
+def _row(name: str, track: str, kind: str) -> str:
+    title = f' title="{name}"' if name else ""
+    return (
+        f'<div class="o-row {kind}"><div class="o-name"{title}>{name}</div>'
+        f'<div class="o-track">{track}</div></div>\n'
+    )
