@@ -20,13 +20,14 @@ from .document import (
 from .html_pair import mark_differences
 from .html_text import escape_line, escape_lines, more
 from .html_timeline import draw_timeline
-from .limits import BRIEF, PAGE, Limits, as_text, clip_lines, head
+from .limits import BRIEF, PAGE, Limits, as_text, clip_items, clip_lines, head
 from .visible import visible
 
 # A second line of defence: were any text to get through as markup, it could load and run nothing.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 _SIGNS = {"good": "&#10003;", "bad": "&#10005;", "warn": "!", "plain": "i"}
 _LONGEST_BADGE = 20
+_ROWS_IN_VIEW = 16
 _CELLS_PER_ROW = 12  # A wider table shows fewer rows, since a browser's work goes by cells.
 _HEADINGS_WORTH_LINKS = range(4, 25)
 
@@ -89,14 +90,14 @@ def _block(block: Block, limits: Limits) -> str:
             return f"<h2>{escape_line(block.text)}</h2>"
         case Text():
             return _toned("p", block)
+        case Items() if len(block.items) > limits.rows:
+            return "".join(_block(part, limits) for part in clip_items(block, limits.rows))
         case Items():
-            items, hidden = head(block.items, limits.rows)
-            inner = "\n".join(_toned("li", item) for item in items)
+            inner = "\n".join(_toned("li", item) for item in block.items)
             if block.numbered:
-                digits = len(str(block.start + len(items)))
-                opening = f'<ol start="{block.start:d}" style="--digits:{digits}">'
-                return f"{opening}{inner}</ol>{more(hidden, 'item')}"
-            return f"<ul>{inner}</ul>{more(hidden, 'item')}"
+                digits = len(str(block.start + len(block.items)))
+                return f'<ol start="{block.start:d}" style="--digits:{digits}">{inner}</ol>'
+            return f"<ul>{inner}</ul>"
         case Facts():
             pairs, hidden = head(block.pairs, limits.rows)
             inner = "\n".join(
@@ -142,9 +143,12 @@ def _table(table: Table, limits: Limits) -> str:
     grid = statuses >= 2
     heads = "".join(f'<th scope="col">{escape_line(name)}</th>' for name in table.columns)
     body = "\n".join(f"<tr>{''.join(_cell(cell, grid) for cell in row)}</tr>" for row in rows)
+    note = more(hidden, "row")
+    if not hidden and len(rows) > _ROWS_IN_VIEW:  # Some browsers hide the scroll bar.
+        note = f'<p class="o-note">{len(rows):,} rows</p>'
     return (
         f'<div class="o-table{" o-grid" * grid}" tabindex="0"><table>'
-        f"<thead><tr>{heads}</tr></thead><tbody>\n{body}\n</tbody></table></div>{more(hidden, 'row')}"
+        f"<thead><tr>{heads}</tr></thead><tbody>\n{body}\n</tbody></table></div>{note}"
     )
 
 

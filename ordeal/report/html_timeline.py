@@ -130,10 +130,12 @@ def _spans(marks: list[_Mark], axis: _Axis) -> str:
 
 
 def _callouts(marks: list[_Mark], axis: _Axis) -> str:
-    """Name a lane's failures under it, if they are few: most are too brief to hold a label."""
+    """Name under a lane those failures that are too brief to hold a label, if they are few."""
     failures = [mark for mark in marks if mark.first.tone == "bad"]
     rows = []
     for mark in failures if len(failures) <= _MOST_CALLOUTS else ():
+        if mark.end - mark.start > axis.length / 5:
+            continue
         at = axis.percent((mark.start + mark.end) / 2)
         side, gap = ("left", at) if at < 50 else ("right", 100 - at)
         text = f'<b class="o-from-{side}" style="margin-{side}:{gap:.3f}%">{_label(mark)}</b>'

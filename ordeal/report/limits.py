@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from .document import Text
+from .document import Items, Text
 
 T = TypeVar("T")
 
@@ -48,6 +48,16 @@ def clip_lines(text: str, limit: int) -> str:
         half = limit // 2
         lines[half:-half] = [f"[{left_out(len(lines) - 2 * half, 'line')}]"]
     return "\n".join(map(clip, lines))
+
+
+def clip_items(block: Items, limit: int) -> tuple[Items, Text, Items]:
+    """Cut the middle out of a list of more than `limit` items: a story's point is its end."""
+    half, count = limit // 2, len(block.items)
+    return (
+        Items(block.items[:half], block.numbered, block.start),
+        Text(left_out(count - 2 * half, "item")),
+        Items(block.items[-half:], block.numbered, block.start + count - half),
+    )
 
 
 def as_text(cell: str | Text) -> Text:

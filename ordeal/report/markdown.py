@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from .document import Block, Code, Document, Facts, Heading, Items, SideBySide, Table, Text
-from .limits import BRIEF, as_text, clip, clip_lines, head, left_out
+from .limits import BRIEF, as_text, clip, clip_items, clip_lines, head, left_out
 from .visible import visible, visible_line
 
 # Forges make links, mentions and emoji of these even after a backslash, but not inside code.
@@ -28,18 +28,19 @@ def _block(block: Block) -> Iterator[str]:
             yield f"### {_inline(visible_line(block.text))}"
         case Text():
             yield _toned(block)
+        case Items() if len(block.items) > BRIEF.rows:
+            for part in clip_items(block, BRIEF.rows):
+                yield from _block(part)
         case Items():
-            items, hidden = head(block.items, BRIEF.rows)
             yield "\n".join(
                 f"{f'{number}.' if block.numbered else '-'} {_toned(item)}"
-                for number, item in enumerate(items, block.start)
+                for number, item in enumerate(block.items, block.start)
             )
-            yield from _more(hidden, "item")
         case Facts():
             pairs, hidden = head(block.pairs, BRIEF.rows)
             # Another bullet than that of Items, or neighbouring lists would run together.
             yield "\n".join(f"* **{_inline(f'{name}:')}** {_inline(text)}" for name, text in pairs)
-            yield from _more(hidden, "row")
+            yield from _more(hidden)
         case Code():
             yield _strong(block.title)
             text = visible(clip_lines(block.text, BRIEF.lines))
@@ -54,12 +55,12 @@ def _block(block: Block) -> Iterator[str]:
                 lines = [map(_inline, block.columns), ["---"] * len(block.columns)]
                 lines += [(_toned(as_text(cell)) for cell in row) for row in rows]
                 yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
-            yield from _more(hidden, "row")
+            yield from _more(hidden)
 
 
-def _more(hidden: int, noun: str) -> Iterator[str]:
+def _more(hidden: int) -> Iterator[str]:
     if hidden:
-        yield left_out(hidden, noun)
+        yield left_out(hidden, "row")
 
 
 def _toned(text: Text) -> str:

@@ -17,7 +17,7 @@ from .document import (
     Text,
     Tone,
 )
-from .limits import BRIEF, Limits, as_text, clip, clip_lines, head, left_out
+from .limits import BRIEF, as_text, clip, clip_items, clip_lines, head, left_out
 from .visible import visible, visible_line
 
 _COLOURS: dict[Tone, str] = {"good": "32", "bad": "31", "warn": "33", "plain": ""}
@@ -48,7 +48,6 @@ def render_text(document: Document, *, colour: bool = False, width: int | None =
 class _Pen:
     colour: bool
     width: int | None
-    limits: Limits = BRIEF
 
     def paint(self, text: str, style: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self.colour and style and text else text
@@ -59,6 +58,9 @@ class _Pen:
                 yield self.paint(visible_line(clip(block.text)), _BOLD)
             case Text():
                 yield from self.prose(block)
+            case Items() if len(block.items) > BRIEF.rows:
+                for part in clip_items(block, BRIEF.rows):
+                    yield from self.block(part)
             case Items():
                 yield from self.items(block)
             case Facts():
@@ -91,22 +93,20 @@ class _Pen:
         return textwrap.wrap(line, room, break_long_words=False, break_on_hyphens=False) or [""]
 
     def items(self, block: Items) -> Iterator[str]:
-        items, hidden = head(block.items, self.limits.rows)
-        digits = len(str(block.start + len(items) - 1))
-        for number, item in enumerate(items, block.start):
+        digits = len(str(block.start + len(block.items) - 1))
+        for number, item in enumerate(block.items, block.start):
             yield from self.prose(item, f"  {number:>{digits}}. " if block.numbered else "  - ")
-        yield from self.more(hidden, "item")
 
     def facts(self, block: Facts) -> Iterator[str]:
-        pairs, hidden = head(block.pairs, self.limits.rows)
+        pairs, hidden = head(block.pairs, BRIEF.rows)
         labels = [visible_line(clip(label)) + ":" for label, _ in pairs]
         room = _room(labels)
         for label, (_, value) in zip(labels, pairs, strict=True):
             yield from self.prose(Text(value), f"  {_pad(label, room)} ")
-        yield from self.more(hidden, "row")
+        yield from self.more(hidden)
 
     def code(self, block: Code) -> list[str]:
-        return visible(clip_lines(block.text, self.limits.lines)).expandtabs().split("\n")
+        return visible(clip_lines(block.text, BRIEF.lines)).expandtabs().split("\n")
 
     def side_by_side(self, block: SideBySide) -> Iterator[str]:
         left, right = (
@@ -126,7 +126,7 @@ class _Pen:
         yield from rows[1:]
 
     def table(self, block: Table) -> Iterator[str]:
-        rows, hidden = head(block.rows, self.limits.rows, block.brief)
+        rows, hidden = head(block.rows, BRIEF.rows, block.brief)
         grid = [[(visible_line(clip(name)), _DIM) for name in block.columns]] + [
             [(visible_line(clip(cell.text)), _COLOURS[cell.tone]) for cell in map(as_text, row)]
             for row in rows
@@ -140,11 +140,11 @@ class _Pen:
                 for (text, style), room in zip(row, rooms, strict=False)
             )
             yield f"  {'  '.join(cells)}".rstrip()
-        yield from self.more(hidden, "row")
+        yield from self.more(hidden)
 
-    def more(self, hidden: int, noun: str) -> Iterator[str]:
+    def more(self, hidden: int) -> Iterator[str]:
         if hidden:
-            yield "  " + self.paint(left_out(hidden, noun), _DIM)
+            yield "  " + self.paint(left_out(hidden, "row"), _DIM)
 
 
 def _columns(text: str) -> int:
