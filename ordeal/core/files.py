@@ -21,6 +21,8 @@ def read_bytes(path: StrPath, *, limit: int) -> bytes:
             data = b"" if size > limit else file.read((size or limit) + 1)
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read: {error.strerror}") from None
+    except ValueError:
+        raise ConfigError(f"{path!r} is not a file's name.") from None
     if max(size, len(data)) > limit:
         raise ConfigError(f"{path}: larger than the limit of {limit / MIB:g} MiB")
     return data
@@ -37,22 +39,35 @@ def read_text(path: StrPath, *, limit: int) -> str:
 
 
 def write_atomic(path: StrPath, data: bytes | str) -> Path:
-    """Replace a file in one step: a crash or a full disk leaves the old content whole."""
-    target = Path(path)
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+    """Replace a file in one step: a crash or a full disk leaves the old content whole.
+
+    A link keeps pointing at the file, and the file keeps its permissions.
+    """
+    content = data.encode() if isinstance(data, str) else data
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        if os.path.exists(path) and not os.path.isfile(path):  # A device or a pipe.
+            Path(path).write_bytes(content)
+        else:
+            _replace(Path(os.path.realpath(path)), content)
+    except OSError as error:
+        raise HarnessError(f"{path}: cannot be written: {error.strerror}") from None
+    return Path(path)
+
+
+def _replace(target: Path, content: bytes) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.parent / f".ordeal-{os.urandom(6).hex()}.tmp"
+    try:
         with open(draft, "xb") as file:
-            file.write(data.encode() if isinstance(data, str) else data)
+            with suppress(FileNotFoundError):
+                os.chmod(draft, target.stat().st_mode)
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
-    except OSError as error:
-        raise HarnessError(f"{target}: cannot be written: {error.strerror}") from None
     finally:
         with suppress(OSError):
             draft.unlink()
-    return target
 
 
 def workspace_root(start: StrPath, default: StrPath | None = None) -> Path:
