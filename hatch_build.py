@@ -8,6 +8,12 @@ from argparse_manpage.manpage import Manpage
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 
+def listing(epilogs):
+    """Return the lines under each epilog's title as roff that keeps their layout."""
+    lines = [line.strip() for epilog in epilogs for line in epilog.splitlines()[1:]]
+    return "\n".join([".nf", *lines, ".fi"]).replace("\\", r"\e").replace("-", r"\-")
+
+
 class ManPageHook(BuildHookInterface):
     def initialize(self, version, build_data):
         self.folder = TemporaryDirectory()
@@ -17,7 +23,13 @@ class ManPageHook(BuildHookInterface):
         from ordeal_cli.parser import build_parser
 
         parser = build_parser()
+        # The generator would run an epilog's lines together, and leave out those of commands.
+        _, exit_codes = parser.epilog.split("\n\n")
+        commands = parser._subparsers._group_actions[0].choices.values()
+        parser.epilog = None
         page = Manpage(parser)
+        page.add_section("examples", "=", listing(command.epilog for command in commands))
+        page.add_section("exit status", "=", listing([exit_codes]))
         page.description = parser.description.rstrip(".")
         page.source = f"ordeal {self.metadata.version}"
         page.manual = "User Commands"

@@ -7,6 +7,7 @@ dependencies installed, so the library is imported only inside functions.
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
@@ -83,5 +84,13 @@ def add_report_options(parser: argparse.ArgumentParser) -> None:
 
 
 def requested_reports(args: argparse.Namespace) -> dict[Format, str]:
-    paths = {format: getattr(args, f"{format}_report", None) for format in _REPORTS}
-    return {format: path for format, path in paths.items() if path is not None}
+    """Return the files to write. A slip of tab completion must not overwrite the input."""
+    given = {name: str(value) for name, value in vars(args).items() if value is not None}
+    reports = {}
+    for format in _REPORTS:
+        if (path := given.pop(f"{format}_report", None)) is not None:
+            real = os.path.realpath(path)
+            if os.path.isfile(real) and real in map(os.path.realpath, given.values()):
+                raise UsageError(f"--{format} {path} would overwrite another argument", args.parser)
+            reports[format] = path
+    return reports

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from ordeal.core.errors import HarnessError, OrdealError
-from ordeal.report.formats import write_report
+from ordeal.report.formats import Format, write_report
 from ordeal.report.text import render_text
 from ordeal.report.verdict import Verdict
 from ordeal.report.visible import visible
@@ -41,12 +41,13 @@ def execute(args: argparse.Namespace) -> int:
     out, err = take_streams()
     signals = _Signals()
     try:
+        reports = requested_reports(args)
         with closing(Progress(err)) as progress:
             verdict: Verdict = args.run(args, progress)
         if signals.received:  # The code under test swallowed it.
             raise KeyboardInterrupt
         code: int = verdict.exit_code
-        _show(verdict, args, out, err)
+        _show(verdict, args.json, reports, out, err)
         return code
     except BaseException as error:  # SystemExit too: the code under test does not pick our code.
         signals.raising = False
@@ -75,16 +76,17 @@ def refuse(error: UsageError, *, as_json: bool) -> int:
     return NO_CLAIM
 
 
-def _show(verdict: Verdict, args: argparse.Namespace, out: Stream, err: Stream) -> None:
+def _show(
+    verdict: Verdict, as_json: bool, reports: dict[Format, str], out: Stream, err: Stream
+) -> None:
     """Text comes before the files and JSON after them, so a failed write loses no finding."""
-    reports = requested_reports(args)
-    if reports or not args.json:
+    if reports or not as_json:
         document = verdict.document()
-        if not args.json:
+        if not as_json:
             _print(render_text(document, colour=out.colour, width=out.width), out)
         for format, path in reports.items():
             err.say(visible(f"Wrote {write_report(document, path, format)}"))
-    if args.json:
+    if as_json:
         _print(json.dumps(verdict.to_dict(), allow_nan=False), out)
 
 
