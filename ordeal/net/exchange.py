@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from urllib3.connection import HTTPConnection
 from urllib3.exceptions import DecodeError, HTTPError
+from urllib3.response import HTTPResponse
 
 from ..core.errors import ConfigError, HarnessError
 from .response import MAX_BODY, Headers, NoResponse, Response
@@ -152,18 +153,8 @@ def exchange(
                 cleanup.enter_context(wire.secure(tls, server[0]))
             wire.transmit()
             answer = cleanup.enter_context(connection.getresponse())
-            content = io.BytesIO()
-            for piece in answer.stream(_CHUNK):
-                if content.tell() + len(piece) > MAX_BODY:
-                    content.write(piece[: MAX_BODY - content.tell()])
-                    truncated = True
-                    break
-                content.write(piece)
-                time_left(deadline)  # Inflating takes time without touching the wire.
-            else:
-                truncated = False
             headers = Headers(answer.headers.iteritems())
-            return Response(answer.status, headers, content.getvalue(), truncated)
+            return Response(answer.status, headers, *_read_body(answer, deadline))
     except ssl.SSLCertVerificationError as error:
         raise HarnessError(
             f"The certificate of {server[0]} is not trusted: {error.verify_message.rstrip('.')}. "
@@ -171,6 +162,19 @@ def exchange(
         ) from None
     except (OSError, EOFError, ValueError, HTTPException, HTTPError, _Malformed) as error:
         return _explain(wire.error or error, wire)
+
+
+def _read_body(answer: HTTPResponse, deadline: float) -> tuple[bytes, bool]:
+    """Return the decoded body, and whether it was cut at the cap."""
+    content = io.BytesIO()
+    # A 204 or 304 has no body even if it says "chunked", for which urllib3 would wait.
+    for piece in answer.stream(_CHUNK) if answer.status not in (204, 304) else ():
+        room = MAX_BODY - content.tell()
+        content.write(piece[:room])
+        if len(piece) > room:
+            return content.getvalue(), True
+        time_left(deadline)  # Inflating takes time without touching the wire.
+    return content.getvalue(), False
 
 
 def _explain(error: Exception, wire: _Wire) -> NoResponse:

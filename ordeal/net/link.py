@@ -212,7 +212,7 @@ class LinkProxy:
 
 def _listening_route(listen: Address) -> Route:
     host, port = listen
-    route = resolve(host, port)[0] if host else None
+    route = resolve(host, port)[0] if host not in ("", "*") else None
     if route:
         ip = ipaddress.ip_address(route[1][0])
         if not (getattr(ip, "ipv4_mapped", None) or ip).is_unspecified:

@@ -108,7 +108,7 @@ class Relay:
         send_request = send_reply = True
         if fault.mode and self._phase != "cut":
             send_request, send_reply = self._apply(fault)
-        if self._phase == "new" and send_request:
+        if self._phase == "new" and (send_request or fault.mode == "hang"):
             self._routes = self._board.routes()
             self._dial()
         if self._phase == "dialling":
