@@ -4,7 +4,13 @@ from collections.abc import Iterable
 
 
 class OrdealError(Exception):
-    """No sound claim can be made. The message names the cause and the place."""
+    """No sound claim can be made. The message names the cause and the place.
+
+    Attributes:
+        trace: The file that holds the run so far, if one was under way.
+    """
+
+    trace: str | None = None
 
 
 class ConfigError(OrdealError):

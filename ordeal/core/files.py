@@ -98,3 +98,9 @@ def state_dir(name: str) -> Path:
                 if os.access(home / name, os.W_OK):
                     return home / name
     raise HarnessError(f"Neither {homes[0]} nor {homes[1]} is writable. Set XDG_STATE_HOME.")
+
+
+def shown_path(path: StrPath) -> str:
+    """Spell a path for a person: from the working directory, if it is under it."""
+    place, here = Path(path).absolute(), Path.cwd()
+    return str(place.relative_to(here) if place.is_relative_to(here) else place)
