@@ -26,7 +26,7 @@ endef
 COMPILE = -m compileall -q ordeal cli
 PYTEST = $(VENV)/bin/python -m pytest --numprocesses $(WORKERS) --dist worksteal --no-fold-skipped
 
-.PHONY: demo test fast lint bench clean
+.PHONY: demo test fast lint bench environment clean
 
 demo: .venv-demo/.ready
 	.venv-demo/bin/python -m ordeal demo $(ARGS)
@@ -48,6 +48,8 @@ lint: $(VENV)/.ready
 bench: .venv-bench/.ready .venv-peer/.ready
 	@.venv-bench/bin/python $(COMPILE)
 	.venv-bench/bin/python benchmarks/run.py --peer .venv-peer/bin/python $(ARGS)
+
+environment: $(VENV)/.ready
 
 clean:
 	rm -rf .venv .venv-* .cache dist

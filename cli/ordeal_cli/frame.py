@@ -54,6 +54,7 @@ def add_command(
     examples: Sequence[str],
     description: str = "",
     json_keys: Sequence[str] = (),
+    judges: bool = True,
 ) -> argparse.ArgumentParser:
     """Add a command, with its `--json` option.
 
@@ -61,6 +62,7 @@ def add_command(
         help: One line for the list of commands.
         description: More for the command's own help. It is shown with its line breaks.
         json_keys: Keys that `--json` always has. They are null after an error.
+        judges: False for a command that only shows a verdict, and exits 0 once it has.
     """
     parser = commands.add_parser(
         name,
@@ -71,7 +73,7 @@ def add_command(
         allow_abbrev=False,
     )
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
-    parser.set_defaults(run=run, json_keys=tuple(json_keys), parser=parser)
+    parser.set_defaults(run=run, json_keys=tuple(json_keys), judges=judges, parser=parser)
     return parser
 
 

@@ -46,7 +46,7 @@ def execute(args: argparse.Namespace) -> int:
             verdict: Verdict = args.run(args, progress)
         if signals.received:  # The code under test swallowed it.
             raise KeyboardInterrupt
-        code: int = verdict.exit_code
+        code: int = verdict.exit_code if args.judges else 0
         _show(verdict, args.json, reports, out, err)
         return code
     except BaseException as error:  # SystemExit too: the code under test does not pick our code.
