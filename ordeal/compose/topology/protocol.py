@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
-from ...net.link import LinkProxy
+if TYPE_CHECKING:
+    from ...net.link import LinkProxy
 
 Disruption = Literal["kill", "stop", "pause", "partition"]
 
@@ -14,6 +15,9 @@ class Unit(NamedTuple):
 
     service: str
     replica: int = 1
+
+    def __str__(self) -> str:
+        return self.service if self.replica == 1 else f"{self.service}#{self.replica}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +46,7 @@ class StackFacts:
         stale: Ways in which an adopted container differs from its Compose file or image.
         images: The id of the image that each service runs.
         secrets: Values, such as passwords in a service's environment, to scrub from logs.
+        entry: The service that serves the endpoint, if that is known.
     """
 
     adopted: tuple[str, ...] = ()
@@ -49,6 +54,7 @@ class StackFacts:
     stale: tuple[str, ...] = ()
     images: Mapping[str, str] = field(default_factory=dict)
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    entry: str | None = None
 
 
 class Topology(Protocol):
@@ -81,7 +87,7 @@ class Topology(Protocol):
         A host that is not the name of a service comes back unchanged.
         """
 
-    def link(self, name: str) -> LinkProxy:
+    def link(self, name: str) -> "LinkProxy":
         """Return the running proxy of a configured link."""
 
     def logs(self, service: str, lines: int) -> Sequence[str]:

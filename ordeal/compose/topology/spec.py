@@ -32,6 +32,7 @@ class StackSpec(Struct, frozen=True, kw_only=True):
 
     With `processes`, the stack is local processes; otherwise it is Docker Compose. `services` may
     be disrupted, in the ways named in `disruptions`. `endpoint` is the host and port of `base_url`.
+    `outputs` are the paths that we write ourselves, which never count as the services' state.
     """
 
     root: Path
@@ -47,3 +48,4 @@ class StackSpec(Struct, frozen=True, kw_only=True):
     startup_timeout: float = 30.0
     keep_running: bool = False
     fresh_volumes: bool = False
+    outputs: tuple[str, ...] = ()
