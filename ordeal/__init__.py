@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .core.errors import ConfigError, HarnessError, OrdealError
     from .core.events import Event
     from .divergence import DivergenceDiff, SideEffect, Witness, diff
-    from .guard import promote, verify
+    from .guard import explore, promote, verify
 
 __all__ = [
     "BreakerConfig",
@@ -35,6 +35,7 @@ __all__ = [
     "Traffic",
     "Witness",
     "diff",
+    "explore",
     "promote",
     "verify",
 ]
@@ -45,7 +46,7 @@ _HOMES = {
     ".core.errors": ("ConfigError", "HarnessError", "OrdealError"),
     ".core.events": ("Event",),
     ".divergence": ("DivergenceDiff", "SideEffect", "Witness", "diff"),
-    ".guard": ("promote", "verify"),
+    ".guard": ("explore", "promote", "verify"),
 }
 
 if not TYPE_CHECKING:  # Hidden, so that a type checker still catches a misspelt name.

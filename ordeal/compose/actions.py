@@ -4,7 +4,7 @@ One type serves as instruction and as record: the executor reads the first group
 returns a copy with the rest filled in. Times are seconds, and `at` counts from the stack's start.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, structs
@@ -119,9 +119,9 @@ class Restore(_Action, frozen=True, gc=False, tag="restore"):
 Action = Start | Send | Inject | Restore
 
 
-def subset(actions: Sequence[Action], keep: Collection[int]) -> list[Action]:
-    """Return the actions at the given indices, with their references renumbered."""
-    places = {old: new for new, old in enumerate(sorted(keep))}
+def subset(actions: Sequence[Action], order: Iterable[int]) -> list[Action]:
+    """Return the actions at the given indices, in that order, with their references renumbered."""
+    places = {old: new for new, old in enumerate(order)}
     kept = [actions[index] for index in places]
     return [
         structs.replace(action, uses={name: places[old] for name, old in action.uses.items()})

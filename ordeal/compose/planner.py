@@ -81,11 +81,22 @@ class Planner:
 
     def _prepare(self, op: Request, chain: tuple[str, ...] = ()) -> Generator[Action, None, bool]:
         """Send whatever captures the state that `op` lacks, and say whether it can now be sent."""
-        for _ in range(2 * len(op.needs)):
+        chain = (*chain, op.name)
+        for _ in op.needs:
             name = self._scenario.lacking(op)
-            if name is None or self._producers[name].name in (*chain, op.name):
+            if name is None or self._producers[name].name in chain:
                 break
-            yield from self._perform(self._producers[name], (*chain, op.name))
+            yield from self._perform(self._producers[name], chain)
+        if len(chain) == 1 and self._scenario.lacking(op):
+            # The mismatch lies further up, so make the whole line anew.
+            line, wanted = [], set(op.needs)
+            for source in reversed(self._config.workflow):
+                if any(self._producers[name] is source for name in wanted & {*source.capture}):
+                    line.append(source)
+                    wanted.update(source.needs)
+            for source in reversed(line):
+                if source is not op:
+                    yield from self._perform(source, chain)
         return self._scenario.lacking(op) is None
 
     def _perform(self, op: Request, chain: tuple[str, ...] = ()) -> Actions:

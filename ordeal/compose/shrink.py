@@ -106,7 +106,7 @@ class _Shape:
     def control(self) -> list[Action]:
         """The trace with its faults taken out. A read that nobody judges goes with them."""
         faults = {index for cycle in self.cycles for index in (cycle[0], cycle[-1])}
-        return subset(self.actions, self.all - faults - (self.windows & self.reads))
+        return subset(self.actions, sorted(self.all - faults - (self.windows & self.reads)))
 
     def guesses(self) -> Iterator[set[int]]:
         """Yield likely subsets, from the least that could work up to the whole trace."""
@@ -138,6 +138,28 @@ class _Shape:
         single = [{index} for index in (self.reads | self.writes) - self.needed]
         cycles = [set(cycle) for cycle in self.cycles if self.failing not in cycle]
         return sorted(single + (cycles if len(self.cycles) > 1 else []), key=min)
+
+    def merged(self) -> list[Action]:
+        """The trace with each earlier window on the last fault's service moved into the last."""
+        *earlier, last = self.cycles
+        places = [getattr(self.actions[cycle[0]], "service", None) for cycle in self.cycles]
+        alike = [cycle for cycle, at in zip(earlier, places, strict=False) if at == places[-1]]
+        gone = {index for cycle in alike if len(cycle) > 2 for index in cycle}
+        before = (index for index in range(last[1]) if index not in gone)
+        return subset(
+            self.actions,
+            (*before, *sorted(gone & self.windows), *range(last[1], len(self.actions))),
+        )
+
+    def on_first_captures(self) -> list[Action]:
+        """The trace with every request using the first capture of each name, freeing the rest."""
+        first: dict[str, int] = {}
+        actions = list(self.actions)
+        for index, action in enumerate(actions):
+            if isinstance(action, Send) and action.uses:
+                uses = {name: first.setdefault(name, at) for name, at in action.uses.items()}
+                actions[index] = structs.replace(action, uses=uses)
+        return actions
 
     def with_short_holds(self) -> list[Action] | None:
         """The trace with no fault held after its window's requests, if one was for long."""
@@ -174,7 +196,7 @@ class _Shrinker:
     def _guess(self, trace: Trace) -> None:
         shape = _Shape(trace)
         for keep in shape.guesses():
-            if self._try(subset(shape.actions, keep)):
+            if self._try(subset(shape.actions, sorted(keep))):
                 return
             if self._best and self._best is not trace:  # It turned out to need no fault.
                 self._guess(self._best)
@@ -187,14 +209,15 @@ class _Shrinker:
 
         def drop(now: _Shape, indices: set[int]) -> bool:
             keep = now.without(indices - now.needed)
-            return keep != now.all and self._try(subset(now.actions, keep))
+            return keep != now.all and self._try(subset(now.actions, sorted(keep)))
 
         now = shape()
         drop(now, now.reads - now.windows)
         now = shape()
         drop(now, now.windows)
-        if briefer := shape().with_short_holds():
-            self._try(briefer, again=True)
+        if len(shape().cycles) > 1:
+            self._try(shape().merged())
+        self._try(shape().on_first_captures())
         size = max(len(shape().pieces()) // 2, 1)
         while True:
             start, progress = 0, False
@@ -204,8 +227,10 @@ class _Shrinker:
                 else:
                     start += size
             if size == 1 and not progress:
-                return
+                break
             size = max(size // 2, 1)
+        if briefer := shape().with_short_holds():
+            self._try(briefer, again=True)
 
     def _try(self, actions: Sequence[Action], *, again: bool = False) -> bool:
         """Run a candidate, and make it the best if it fails in the same way for the same reason."""
@@ -226,6 +251,7 @@ class _Shrinker:
             if _way(control) == self._way:
                 self._ask_if_faultless()
             return False
+        self._tried.add(_key(result.actions))
         self._best, self._first_try = result, self._tries == 1
         return True
 

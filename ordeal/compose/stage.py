@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 from ..core.errors import HarnessError, OrdealError
 from ..core.events import Event, OnEvent
@@ -14,6 +15,7 @@ from .faults import FAULTS, ServiceFault
 from .recorder import Recorder
 from .run import Run
 from .topology import StackSpec, Topology, open_topology
+from .wire import Endpoint
 
 
 class Stage:
@@ -33,17 +35,28 @@ class Stage:
         build: bool = True,
         refuse_stale: bool = False,
     ) -> None:
-        self.config, self._on_event, self._refuse_stale = config, on_event, refuse_stale
-        self.recorder = Recorder(
-            config,
-            "custom" if topology is not None else "processes" if config.processes else "compose",
-        )
-        self.client = Client(config, self.recorder)
+        self._on_event, self._refuse_stale = on_event, refuse_stale
+        self._custom = topology is not None
+        self.config, self.recorder, self.client = self._cast(config)
+        self._spec = _stack_spec(config, self.client.endpoint)
         if topology is None:
-            topology = open_topology(self._spec(), self.emit, build=build)
+            topology = open_topology(self._spec, self.emit, build=build)
         self._topology = topology
         self.run: Run | None = None
         self.has_started = False
+
+    def recast(self, config: ComposeConfig) -> bool:
+        """Go on with another workload, if it runs on the same stack. Return whether it does."""
+        cast = self._cast(config)
+        if _stack_spec(config, cast[2].endpoint) != self._spec:
+            return False
+        self.config, self.recorder, self.client = cast
+        return True
+
+    def _cast(self, config: ComposeConfig) -> tuple[ComposeConfig, Recorder, Client]:
+        own: Literal["processes", "compose"] = "processes" if config.processes else "compose"
+        recorder = Recorder(config, "custom" if self._custom else own)
+        return config, recorder, Client(config, recorder)
 
     def emit(self, event: Event) -> None:
         message = self.recorder.message(event.message)
@@ -88,22 +101,22 @@ class Stage:
                 )
             self.emit(Event("start", f"{problem} It is used as it is.", level="warning"))
 
-    def _spec(self) -> StackSpec:
-        config, endpoint = self.config, self.client.endpoint
-        faults = (FAULTS[name] for name in config.fault_names)
-        return StackSpec(
-            root=config.folder,
-            endpoint=(endpoint.host, endpoint.port),
-            files=config.files,
-            project_name=config.project_name,
-            profiles=tuple(config.profiles),
-            env_file=str(config.env_file) if config.env_file else None,
-            processes=dict(config.processes),
-            links=tuple(config.links),
-            services=tuple(config.services),
-            disruptions=tuple(fault.how for fault in faults if isinstance(fault, ServiceFault)),
-            startup_timeout=config.startup_timeout,
-            keep_running=config.keep_running,
-            fresh_volumes=config.fresh_volumes,
-            outputs=(str(config.trace_dir),),
-        )
+
+def _stack_spec(config: ComposeConfig, endpoint: Endpoint) -> StackSpec:
+    faults = (FAULTS[name] for name in config.fault_names)
+    return StackSpec(
+        root=config.folder,
+        endpoint=(endpoint.host, endpoint.port),
+        files=config.files,
+        project_name=config.project_name,
+        profiles=tuple(config.profiles),
+        env_file=str(config.env_file) if config.env_file else None,
+        processes=dict(config.processes),
+        links=tuple(config.links),
+        services=tuple(config.services),
+        disruptions=tuple(fault.how for fault in faults if isinstance(fault, ServiceFault)),
+        startup_timeout=config.startup_timeout,
+        keep_running=config.keep_running,
+        fresh_volumes=config.fresh_volumes,
+        outputs=(str(config.trace_dir),),
+    )

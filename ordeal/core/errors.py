@@ -26,8 +26,9 @@ def did_you_mean(name: object, choices: Iterable[object]) -> str:
     from difflib import get_close_matches
 
     known = [str(choice) for choice in choices]
-    if near := get_close_matches(str(name).lower(), known, n=1):
-        return f"Did you mean {near[0]!r}?"
+    by_lower_case = {choice.lower(): choice for choice in known}
+    if near := get_close_matches(str(name).lower(), by_lower_case, n=1):
+        return f"Did you mean {by_lower_case[near[0]]!r}?"
     if not known:
         return "There are none to choose from."
     return f"Choose from: {', '.join(known[:20])}{', ...' if len(known) > 20 else ''}."

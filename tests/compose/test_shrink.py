@@ -1,0 +1,93 @@
+"""Shrinking against modelled bugs whose shortest traces are known."""
+
+import pytest
+
+from ordeal.compose import Restore, Send
+from ordeal.compose.shrink import shrink
+
+from .conftest import CREATE, READ, STATIC
+from .model import config_of, explored, perform
+
+
+def faults(done, service, start=0):
+    return [i for i, a in enumerate(done) if i > start and a.name == f"recover from kill {service}"]
+
+
+def lost_on_kill(done):
+    return done[-1].name == "read" and bool(faults(done, "a", done[-1].uses["id"]))
+
+
+def lost_on_second_kill(done):
+    return done[-1].name == "read" and len(faults(done, "a", done[-1].uses["id"])) > 1
+
+
+def hidden_until_the_other_restarts(done):
+    first = faults(done, "b", done[-1].uses["id"]) if done[-1].name == "read" else []
+    return bool(first and faults(done, "a", first[0]))
+
+
+def five_failed_calls(done):
+    down, failed = False, 0
+    for action in done:
+        if isinstance(action, Send):
+            failed += down
+        else:
+            down = action.name == "kill a"
+    return failed >= 5
+
+
+def long_outage(done):
+    return any(isinstance(a, Restore) and a.held > 3 and a.service == "b" for a in done)
+
+
+def needs_an_uncaptured_write(done):
+    """Also fails on correct code, if the write is missing."""
+    writes = [index for index, action in enumerate(done) if action.name == "create"]
+    return done[-1].name == "static" and (not writes or bool(faults(done, "a", writes[-1])))
+
+
+def needs_no_fault(done):
+    return done[-1].name == "create" and sum(a.name == "create" for a in done) > 4
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    ("bug", "shortest"),
+    [
+        (lost_on_kill, 3),
+        (lost_on_second_kill, 4),
+        (hidden_until_the_other_restarts, 4),
+        (five_failed_calls, 7),
+        (long_outage, 2),
+        (needs_an_uncaptured_write, 3),
+        (needs_no_fault, 5),
+    ],
+)
+def test_a_failure_is_shrunk_to_about_its_shortest(bug, shortest, seed):
+    config = config_of(CREATE, READ, STATIC, seed=seed)
+    found = explored(config, bug)
+    shrunk = shrink(found, lambda actions: perform(config, actions, bug), 60).trace
+    assert shrunk.failure.action_name == found.failure.action_name
+    slack = 0 if bug in (lost_on_kill, needs_an_uncaptured_write, needs_no_fault) else 2
+    assert shortest <= shrunk.requests + shrunk.faults <= shortest + slack
+    assert (shrunk.faults == 0) == (bug is needs_no_fault)
+    if shrunk.faults:
+        requests = [a for a in shrunk.actions if a.name.split()[0] not in ("kill", "recover")]
+        assert perform(config, requests, bug).failure is None
+
+
+def test_the_common_case_takes_one_try():
+    config, tries = config_of(CREATE, READ, services=["a"]), []
+
+    def play(actions):
+        tries.append(actions)
+        return perform(config, actions, lost_on_kill)
+
+    assert shrink(explored(config, lost_on_kill), play, 60).first_try
+    assert len(tries) == 1
+
+
+def test_a_spent_budget_is_reported():
+    config = config_of(CREATE, READ)
+    result = shrink(explored(config, lost_on_kill), lambda actions: perform(config, actions), -1)
+    assert (result.trace, result.finished) == (None, False)
