@@ -24,6 +24,7 @@ _REPORTS: dict[Format, str] = {
     "markdown": "Markdown",
     "junit": "JUnit XML",
 }
+_INPUTS = (".json", ".py", ".toml", ".yaml", ".yml")
 
 
 class UsageError(Exception):
@@ -86,13 +87,14 @@ def add_report_options(parser: argparse.ArgumentParser) -> None:
 
 
 def requested_reports(args: argparse.Namespace) -> dict[Format, str]:
-    """Return the files to write. A slip of tab completion must not overwrite the input."""
+    """Return the files to write. Swapped arguments must not cost a trace or a config."""
     given = {name: str(value) for name, value in vars(args).items() if value is not None}
     reports = {}
     for format in _REPORTS:
         if (path := given.pop(f"{format}_report", None)) is not None:
             real = os.path.realpath(path)
-            if os.path.isfile(real) and real in map(os.path.realpath, given.values()):
-                raise UsageError(f"--{format} {path} would overwrite another argument", args.parser)
+            is_input = real.endswith(_INPUTS) or real in map(os.path.realpath, given.values())
+            if is_input and os.path.isfile(real):
+                raise UsageError(f"--{format} {path} would overwrite an input file", args.parser)
             reports[format] = path
     return reports

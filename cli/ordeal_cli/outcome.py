@@ -4,9 +4,10 @@ import argparse
 import json
 import signal
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 
 from ordeal.core.errors import HarnessError, OrdealError
+from ordeal.report.document import Code, Document
 from ordeal.report.formats import Format, write_report
 from ordeal.report.text import render_text
 from ordeal.report.verdict import Verdict
@@ -40,14 +41,15 @@ class _Signals:
 def execute(args: argparse.Namespace) -> int:
     out, err = take_streams()
     signals = _Signals()
+    unwritten: dict[Format, str] = {}
     try:
-        reports = requested_reports(args)
+        unwritten = requested_reports(args)
         with closing(Progress(err)) as progress:
             verdict: Verdict = args.run(args, progress)
         if signals.received:  # The code under test swallowed it.
             raise KeyboardInterrupt
         code: int = verdict.exit_code if args.judges else 0
-        _show(verdict, args.json, reports, out, err)
+        _show(verdict, args.json, unwritten, out, err)
         return code
     except BaseException as error:  # SystemExit too: the code under test does not pick our code.
         signals.raising = False
@@ -60,8 +62,10 @@ def execute(args: argparse.Namespace) -> int:
             code, message = NO_CLAIM, _explain(error, err)
         message = "\n".join([message, *notes])
         err.say(visible(f"ordeal: error: {message}" if code == NO_CLAIM else message))
+        if args.judges:
+            _report_error(args.parser.prog, message, unwritten)
         if args.json:
-            out.say(_error_json(message, args.json_keys))
+            out.say(_error_json(message, args.json_keys, getattr(error, "trace", None)))
         return code
     finally:
         signals.raising = False
@@ -77,17 +81,25 @@ def refuse(error: UsageError, *, as_json: bool) -> int:
 
 
 def _show(
-    verdict: Verdict, as_json: bool, reports: dict[Format, str], out: Stream, err: Stream
+    verdict: Verdict, as_json: bool, unwritten: dict[Format, str], out: Stream, err: Stream
 ) -> None:
     """Text comes before the files and JSON after them, so a failed write loses no finding."""
-    if reports or not as_json:
-        document = verdict.document()
-        if not as_json:
-            _print(render_text(document, colour=out.colour, width=out.width), out)
-        for format, path in reports.items():
-            err.say(visible(f"Wrote {write_report(document, path, format)}"))
+    if not as_json:
+        _print(render_text(verdict.document(), colour=out.colour, width=out.width), out)
+    for format, path in list(unwritten.items()):
+        err.say(visible(f"Wrote {verdict.write_report(path, format)}"))
+        del unwritten[format]
     if as_json:
         _print(json.dumps(verdict.to_dict(), allow_nan=False), out)
+
+
+def _report_error(title: str, message: str, reports: dict[Format, str]) -> None:
+    """Without this, CI would publish the report of an earlier run, which may be green."""
+    first, _, rest = message.partition("\n")
+    document = Document(title, f"ERROR: {first}", "warn", (Code(rest),) if rest else ())
+    for format, path in reports.items():
+        with suppress(OrdealError):
+            write_report(document, path, format)
 
 
 def _print(text: str, out: Stream) -> None:
@@ -115,6 +127,8 @@ def _notes(error: BaseException | None) -> list[str]:
     return list(notes)
 
 
-def _error_json(message: str, keys: Sequence[str]) -> str:
-    fields = {"status": "error", "message": message}
-    return json.dumps(fields | {key: None for key in keys if key not in fields})
+def _error_json(message: str, keys: Sequence[str], trace: object = None) -> str:
+    fields = dict.fromkeys(("status", "message", *keys)) | {"status": "error", "message": message}
+    if trace and "trace" in keys:
+        fields["trace"] = str(trace)
+    return json.dumps(fields)

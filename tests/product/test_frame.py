@@ -122,11 +122,18 @@ def test_reports_are_written_beside_the_verdict(tmp_path):
     assert starts == [b"<!doc", b"<?xml", b"## ve"]
 
 
-def test_a_report_never_overwrites_the_input(tmp_path):
-    (tmp_path / "1").write_text("a trace")
-    done = probe("1", "--html", "./1", cwd=tmp_path)
+def test_an_error_replaces_the_green_report_of_an_earlier_run(tmp_path):
+    for ending, errors in (("0", 0), ("mistake", 1)):
+        probe(ending, "--junit", "r.xml", cwd=tmp_path)
+        assert f'errors="{errors}"' in (tmp_path / "r.xml").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", ["1", "trace.json"])
+def test_a_report_never_overwrites_an_input(tmp_path, name):
+    (tmp_path / name).write_text("a trace")
+    done = probe("1", "--html", f"./{name}", cwd=tmp_path)
     assert done.returncode == 2 and "would overwrite" in done.stderr
-    assert (tmp_path / "1").read_text() == "a trace"
+    assert (tmp_path / name).read_text() == "a trace"
 
 
 def test_a_log_gets_a_few_plain_lines():

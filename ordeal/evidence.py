@@ -1,0 +1,84 @@
+"""Opening any saved trace or card, in order to read it. Nothing is run and nothing is imported."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+
+from .core.errors import ConfigError
+from .core.files import MIB, StrPath, read_bytes
+from .report.document import Document, Tone
+from .report.verdict import ExitCode, Verdict
+
+MAX_EVIDENCE_BYTES = 1024 * MIB  # The largest kind of file. Each engine has its own limit too.
+
+Status = Literal["passed", "failed", "error"]
+
+_STATUSES: dict[Tone, Status] = {"good": "passed", "bad": "failed"}
+_EXIT_CODES: dict[Status, ExitCode] = {"passed": 0, "failed": 1, "error": 2}
+
+
+@dataclass(frozen=True, repr=False)
+class Evidence(Verdict):
+    """What a saved file says about the run that made it, which may no longer be true.
+
+    Attributes:
+        schema: The file's format, such as "ordeal.compose-trace/v1".
+    """
+
+    path: str
+    schema: str
+    _document: Document = field(compare=False)
+
+    @property
+    def status(self) -> Status:
+        """The recorded outcome: "failed" is a finding, and "error" is no sound claim."""
+        return _STATUSES.get(self._document.tone, "error")
+
+    @property
+    def exit_code(self) -> ExitCode:
+        return _EXIT_CODES[self.status]
+
+    def document(self) -> Document:
+        return self._document
+
+    def to_dict(self) -> dict[str, object]:
+        verdict = self._document.verdict
+        return {"status": self.status, "file": self.path, "schema": self.schema, "verdict": verdict}
+
+
+def load_report(path: StrPath) -> Evidence:
+    """Open a Compose trace, a divergence card or a report on two revisions.
+
+    Raises:
+        ConfigError: The file is none of these, or is damaged.
+    """
+    name = os.fspath(path)
+    data = read_bytes(path, limit=MAX_EVIDENCE_BYTES)
+    schema = _schema_of(data, name)
+    if schema.startswith("ordeal.compose-trace/"):
+        from .compose import Trace
+
+        return Evidence(name, schema, Trace.from_bytes(data, source=name).document())
+    if schema.startswith("ordeal.divergence"):
+        from .divergence import load_evidence
+
+        return Evidence(name, schema, load_evidence(path).document())
+    found = f"its schema is {schema[:60]!r}" if schema else 'it has no "schema"'
+    raise ConfigError(f"{name}: not a trace or a divergence card: {found}.")
+
+
+class _Versioned(msgspec.Struct):
+    schema: str = ""
+
+
+def _schema_of(data: bytes, name: str) -> str:
+    try:
+        return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=_Versioned).schema
+    except msgspec.ValidationError:
+        return ""
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise ConfigError(f"{name}: not a trace or a card: not JSON in UTF-8: {error}") from None
+    except RecursionError:
+        raise ConfigError(f"{name}: nested too deeply") from None
