@@ -1,0 +1,169 @@
+"""What a search found."""
+
+import json
+from dataclasses import dataclass
+
+from ..report.document import Block, Document, Items, Table, Text
+from .limits import TONES, Limits, Status
+from .result import Judged
+from .run import Run
+from .settings import BreakerConfig, Error, Outage
+from .simulation import fate
+from .values import plural, show
+
+Value = float | int | bool | str | tuple[Error, ...] | None
+
+
+@dataclass(frozen=True, slots=True)
+class SettingChange:
+    name: str
+    old: Value
+    new: Value
+
+    def __str__(self) -> str:
+        return f"{self.name} = {_spelt(self.new)} (now {_spelt(self.old)})"
+
+
+def _spelt(value: Value) -> str:
+    if value is None:
+        return "unset"
+    return f"{value:g}" if isinstance(value, float) else json.dumps(value)
+
+
+def _plain(changes: tuple[SettingChange, ...]) -> dict[str, object]:
+    return {c.name: list(c.new) if isinstance(c.new, tuple) else c.new for c in changes}
+
+
+@dataclass(frozen=True, slots=True)
+class Fix:
+    """Settings that protect against every incident under both tie rules.
+
+    Attributes:
+        margin: The least time to spare on any limit, in seconds.
+        passes_drills: The gate, as it is, would let these settings ship.
+    """
+
+    config: BreakerConfig
+    changes: tuple[SettingChange, ...]
+    margin: float
+    passes_drills: bool
+
+
+@dataclass(frozen=True, slots=True)
+class MissingDrill:
+    """Something to add to the gate.
+
+    Attributes:
+        drill: The outage to drill. None: it is the assertion of recovery that is missing.
+        escape: Changes that the gate passes although they leave production unprotected. With
+            none, that is true of the settings as they are.
+    """
+
+    drill: Outage | None
+    escape: tuple[SettingChange, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Search(Judged):
+    """Green if the settings need no change and the gate lacks nothing.
+
+    Attributes:
+        incidents: How the present settings fare.
+        fixes: The smallest first; then up to two that change as many settings, but other ones.
+        tried: Settings simulated. Many more are ruled out without a run.
+        exhausted: The search was not cut short by `max_settings`.
+    """
+
+    limits: Limits
+    incidents: tuple[Run, ...]
+    fixes: tuple[Fix, ...]
+    missing_drills: tuple[MissingDrill, ...]
+    tried: int
+    exhausted: bool
+
+    @property
+    def best(self) -> Fix | None:
+        """The smallest fix. Its `changes` are empty if the present settings will do."""
+        return self.fixes[0] if self.fixes else None
+
+    @property
+    def status(self) -> Status:
+        if self.best:
+            return "failed" if self.best.changes or self.missing_drills else "passed"
+        undecided = any(self.limits.as_incident(run) == "unknown" for run in self.incidents)
+        return "inconclusive" if undecided or not self.exhausted else "failed"
+
+    @property
+    def headline(self) -> str:
+        goal = "every incident under both tie rules"
+        if self.best and self.best.changes:
+            return f"Changing {plural(len(self.best.changes), 'setting')} protects against {goal}."
+        if self.best:
+            gaps = ", but the gate has gaps" if self.missing_drills else ""
+            return f"The present settings protect against {goal}{gaps}."
+        if not self.exhausted:
+            return f"No fix was found in {plural(self.tried, 'setting')}, the limit of the search."
+        return f"None of the settings searched protects against {goal}."
+
+    def blocks(self) -> tuple[Block, ...]:
+        blocks: list[Block] = []
+        if self.best and self.best.changes:
+            rows = tuple(
+                (
+                    ", ".join(map(str, fix.changes)),
+                    show(fix.margin) + ("" if fix.passes_drills else "; fails the gate's drill"),
+                )
+                for fix in self.fixes
+            )
+            blocks.append(Table(("Change", "Least time to spare"), rows))
+        advice = [*([] if self.best else self._obstacles()), *map(self._add, self.missing_drills)]
+        return (*blocks, *([Items(tuple(map(Text, advice)))] if advice else []))
+
+    def _obstacles(self) -> list[str]:
+        found = []
+        for run in self.incidents:
+            name = run.outage.name(run.traffic)
+            takes = fate(run.config, run.traffic, run.outage).latency / 1000
+            if self.limits.as_incident(run) == "unknown":
+                found.append(f"The traffic does not cover the limits for {name}. Raise duration.")
+            elif takes * 2 >= self.limits.trip_within:
+                found.append(
+                    f"With {name}, a bad call is seen only after {show(takes)} of the "
+                    f"{show(self.limits.trip_within)} allowed. Lower the client's timeout."
+                )
+        return found
+
+    def _add(self, missing: MissingDrill) -> str:
+        what = 'Assert recovery, with assertions = "trips_and_recovers"'
+        if missing.drill:
+            what = f"Add a drill of {missing.drill.describe(self.incidents[0].traffic)}"
+        passes = "passes the present settings"
+        if missing.escape:
+            passes = f"would pass {' with '.join(map(str, missing.escape))}"
+        return f"{what}. Without it the gate {passes}, and production is not protected."
+
+    def document(self) -> Document:
+        return Document("Circuit breaker search", self.headline, TONES[self.status], self.blocks())
+
+    def rows(self) -> list[dict[str, object]]:
+        """Return a row for each change in each fix."""
+        return [
+            {"fix": number, "setting": c.name, "old": c.old, "new": c.new, "margin": fix.margin}
+            for number, fix in enumerate(self.fixes, 1)
+            for c in fix.changes
+        ]
+
+    def to_dict(self) -> dict[str, object]:
+        return {
+            "status": self.status,
+            "fixes": [
+                {"changes": _plain(f.changes), "margin": f.margin, "passes_drills": f.passes_drills}
+                for f in self.fixes
+            ],
+            "missing_drills": [
+                {"drill": each.drill and each.drill.to_dict(), "escape": _plain(each.escape)}
+                for each in self.missing_drills
+            ],
+            "tried": self.tried,
+            "exhausted": self.exhausted,
+        }

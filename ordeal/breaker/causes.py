@@ -1,0 +1,239 @@
+"""Why a breaker tripped when it did, or never, and what held up its recovery, in plain words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from .machine import FAILED, IGNORED, Change
+from .settings import ERROR_WORDS, BreakerConfig
+from .simulation import Fate, calls_before, fate
+from .values import millis, plural, show
+
+if TYPE_CHECKING:
+    from .run import Run
+
+# Resilience4j's Retry, and most others, make this many attempts unless told otherwise.
+_USUAL_ATTEMPTS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """One reason.
+
+    Attributes:
+        code: A stable name for it, such as "not_recorded".
+        about: The limit that it bears on, or "note" for a risk beyond either.
+    """
+
+    code: str
+    about: Literal["trip", "close", "note"]
+    text: str
+
+
+def find_causes(run: "Run") -> tuple[Cause, ...]:
+    healthy, faulty = fate(run.config, run.traffic, None), fate(run.config, run.traffic, run.outage)
+    causes = [*_healthy_counts_as_bad(run, healthy), *_lock(run)]
+    if run.changes:
+        causes += [*_trip(run, run.changes[0], faulty), *_recovery(run, faulty)]
+    else:
+        causes += _no_trip(run, faulty)
+    return (*causes, *_notes(run, faulty))
+
+
+def judged_on(change: Change, config: BreakerConfig, *, probes: bool) -> str:
+    """Say what the breaker saw: `5 of the last 10 calls failed`."""
+    if config.consecutive_failures and not probes:
+        return f"{plural(change.failures, 'call')} in a row failed"
+    of = plural(change.results, "probe") if probes else f"the last {plural(change.results, 'call')}"
+    if change.slow and not change.failures:
+        return f"{change.slow:,} of {of} ran slow"
+    slow = f" and {change.slow:,} ran slow" if change.slow else ""
+    return f"{change.failures:,} of {of} failed{slow}"
+
+
+def _ms(time: int) -> str:
+    return show(time / 1000)
+
+
+def _healthy_counts_as_bad(run: "Run", healthy: Fate) -> Iterator[Cause]:
+    if healthy.harmful:
+        limit = "client timeout" if healthy.outcome == "timeout" else "slow-call threshold"
+        yield Cause(
+            "healthy_calls_count_as_bad",
+            "trip",
+            f"Healthy calls take {show(run.traffic.latency)}, longer than the {limit}, so they "
+            "count against the dependency even with no outage.",
+        )
+
+
+def _lock(run: "Run") -> Iterator[Cause]:
+    if run.max_waiting > 1:
+        yield Cause(
+            "calls_queue_for_lock",
+            "trip",
+            "The breaker runs one call at a time, so results come one after another while up to "
+            f"{plural(run.max_waiting, 'call')} wait for its lock.",
+        )
+
+
+def _no_trip(run: "Run", faulty: Fate) -> Iterator[Cause]:
+    config, struck = run.config, run.permitted_in_outage
+    if not struck:
+        yield Cause("outage_missed", "trip", "No call arrives during the outage.")
+    elif not faulty.harmful:
+        yield _unseen(run, faulty)
+    elif run.unfinished * 2 > struck:
+        yield Cause(
+            "calls_still_hanging",
+            "trip",
+            f"A call is judged, as failed or as slow, only when it ends. With a client timeout of "
+            f"{show(run.traffic.timeout)}, {plural(run.unfinished, 'hung call')} had piled up "
+            "unrecorded by the end of the run.",
+        )
+    elif (room := _most_results(run)) < config.results_needed and not config.consecutive_failures:
+        holder = f"{show(config.window_size)} window" if config.window_type == "time" else "run"
+        yield Cause(
+            "minimum_unreachable",
+            "trip",
+            f"The minimum of {plural(config.results_needed, 'call')} is never reached: at this "
+            f"traffic the {holder} holds at most {room:,}, so no rate is ever judged.",
+        )
+    else:
+        rate = config.failure_rate if faulty.mark & FAILED else config.slow_call_rate
+        goal = f"{rate:g}% of a window of at least {plural(config.results_needed, 'result')}"
+        if config.consecutive_failures:
+            goal = f"{config.consecutive_failures:,} in a row"
+        text = f"The outage spoilt only {plural(struck, 'call')}, which never made {goal}."
+        yield Cause("too_few_bad_calls", "trip", text)
+
+
+def _unseen(run: "Run", faulty: Fate) -> Cause:
+    """Explain an outage whose calls do not count against the dependency."""
+    struck, threshold = run.permitted_in_outage, run.config.slow_call_threshold
+    if faulty.outcome == "success":
+        calls = f"{plural(struck, 'call')} of {_ms(faulty.latency)} counted as healthy"
+        if threshold is None:
+            return Cause("no_slow_threshold", "trip", f"No slow-call threshold is set, so {calls}.")
+        text = f"Only calls over the slow-call threshold of {show(threshold)} are slow, so {calls}."
+        return Cause("slow_threshold_too_high", "trip", text)
+    errors, failing = ERROR_WORDS[faulty.outcome], plural(struck, "failing call")
+    if faulty.mark == IGNORED:
+        return Cause("ignored", "trip", f"The breaker ignores {errors}, so it never saw {failing}.")
+    text = f"{errors[0].upper()}{errors[1:]} are not recorded, so {failing} counted as successes."
+    return Cause("not_recorded", "trip", text)
+
+
+def _most_results(run: "Run") -> int:
+    """Return the most calls that arrive within one window's reach."""
+    ticks, span = run.traffic.ticks, run.config.window_size * 1000
+    if run.config.window_type == "count":
+        return run.permitted - run.unfinished
+    if isinstance(ticks, range):
+        return calls_before(ticks, span)
+    most = 1
+    for index, tick in enumerate(ticks):
+        most += index >= most and tick - ticks[index - most] < span
+    return most
+
+
+def _trip(run: "Run", trip: Change, faulty: Fate) -> Iterator[Cause]:
+    config, start, end = run.config, millis(run.outage.start), millis(run.outage.end)
+    needed, seen = config.results_needed, judged_on(trip, config, probes=False)
+    by_success = not config.one_at_a_time and run.traffic.ticks[trip.call] >= end
+    # A count window always holds the minimum once it is full, so there only its filling counts.
+    at_minimum = (
+        trip.results == needed > 1
+        and not config.consecutive_failures
+        and (config.window_type == "time" or trip.call < needed)
+    )
+    earlier = needed - 1
+    overdue = (trip.failures - 1) * 100 >= config.failure_rate * earlier or (
+        (trip.slow - 1) * 100 >= config.slow_call_rate * earlier
+    )
+    if trip.at >= end:
+        why = ""
+        if by_success and at_minimum:
+            why = (
+                f" A success opened it, by bringing the window to its minimum of {needed:,} calls."
+            )
+        yield Cause(
+            "trips_after_outage",
+            "trip",
+            f"It opened {_ms(trip.at - end)} after the outage had ended, and cut off a healthy "
+            f"dependency for {show(config.wait_open)}.{why}",
+        )
+    elif at_minimum and overdue:
+        yield Cause(
+            "minimum_delays_trip",
+            "trip",
+            f"The rate was already over its threshold, but nothing is judged before the minimum "
+            f"of {plural(needed, 'call')}, which was reached only at {_ms(trip.at)}.",
+        )
+    if faulty.harmful and trip.at >= start and faulty.latency * 2 >= max(trip.at - start, 2000):
+        yield Cause(
+            "counted_only_at_end",
+            "trip",
+            f"A call counts only when it ends, so nothing was seen of the outage for its first "
+            f"{_ms(faulty.latency)}.",
+        )
+    yield Cause("threshold_reached", "trip", f"It opened at {_ms(trip.at)}, when {seen}.")
+
+
+def _recovery(run: "Run", faulty: Fate) -> Iterator[Cause]:
+    config, changes, end = run.config, run.changes, millis(run.outage.end)
+    last = next(i for i in reversed(range(len(changes))) if changes[i].state == "open")
+    opened, since = changes[last], changes[last + 1 :]
+    reopened = [change for change in changes[1:] if change.state == "open" and change.at > end]
+    if late := [change for change in reopened if change.late]:
+        yield Cause(
+            "late_results_reopen",
+            "close",
+            f"The wait of {show(config.wait_open)} is shorter than the {_ms(faulty.latency)} that "
+            "a failing call takes. Late results of earlier calls were counted as probes, and "
+            f"reopened the breaker {plural(len(late), 'time')} after the dependency had recovered.",
+        )
+    elif reopened and faulty.harmful and opened.at <= end + faulty.latency + 1000:
+        yield Cause(
+            "probe_spans_recovery",
+            "close",
+            f"A probe sent during the outage reopened the breaker at {_ms(opened.at)}, after the "
+            f"dependency had recovered, for another {show(config.wait_open)}.",
+        )
+    probe_from = opened.at + millis(config.wait_open)
+    probing = (since[1].at if len(since) > 1 else millis(run.traffic.duration)) - probe_from
+    delays = []
+    if probe_from - end >= 1000:
+        text = (
+            f"The wait of {show(config.wait_open)} that began at {_ms(opened.at)} keeps a "
+            f"recovered dependency switched off until {_ms(probe_from)}."
+        )
+        delays.append((probe_from - end, Cause("wait_outlasts_outage", "close", text)))
+    if probing > 2000:
+        needs = plural(config.probes_needed, "probe result")
+        took = "took" if len(since) > 1 else "had not come in after"
+        text = f"After the last wait, the {needs} needed to close {took} {_ms(probing)}."
+        delays.append((probing, Cause("probes_take_long", "close", text)))
+    yield from (cause for _, cause in sorted(delays, key=lambda delay: -delay[0]))
+    if len(since) > 1 and since[1].at < end and faulty.harmful:
+        text = f"It closed for good at {_ms(since[1].at)}, while the outage was still going on."
+        yield Cause("closes_during_outage", "note", text)
+
+
+def _notes(run: "Run", faulty: Fate) -> Iterator[Cause]:
+    config, lasts = run.config, run.outage.end - run.outage.start
+    if config.results_needed < config.minimum_calls and not config.consecutive_failures:
+        yield Cause(
+            "minimum_capped",
+            "note",
+            f"A count window of {config.window_size:,} silently caps the minimum of "
+            f"{config.minimum_calls:,} calls at {config.window_size:,}.",
+        )
+    if run.changes and faulty.mark & FAILED and 0 < run.changes[0].failures <= _USUAL_ATTEMPTS:
+        blip = f", as this {show(lasts)} blip does" if lasts * 2 < config.wait_open else ""
+        yield Cause(
+            "retries_each_count",
+            "note",
+            f"It takes only {plural(run.changes[0].failures, 'failure')} to open the breaker. With "
+            "a retry outside it each attempt counts as a call, so one request can open it for "
+            f"{show(config.wait_open)}{blip}.",
+        )
