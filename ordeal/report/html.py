@@ -27,7 +27,7 @@ from .visible import visible
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 _SIGNS = {"good": "&#10003;", "bad": "&#10005;", "warn": "!", "plain": "i"}
 _LONGEST_BADGE = 20
-_ROWS_IN_VIEW = 16
+_ROWS_IN_VIEW = 12
 _CELLS_PER_ROW = 12  # A wider table shows fewer rows, since a browser's work goes by cells.
 _HEADINGS_WORTH_LINKS = range(4, 25)
 
@@ -147,7 +147,8 @@ def _table(table: Table, limits: Limits) -> str:
     if not hidden and len(rows) > _ROWS_IN_VIEW:  # Some browsers hide the scroll bar.
         note = f'<p class="o-note">{len(rows):,} rows</p>'
     return (
-        f'<div class="o-table{" o-grid" * grid}" tabindex="0"><table>'
+        f'<div class="o-table{" o-grid" * grid}" tabindex="0">'
+        f'<table style="--columns:{len(table.columns)}">'
         f"<thead><tr>{heads}</tr></thead><tbody>\n{body}\n</tbody></table></div>{note}"
     )
 

@@ -1,6 +1,7 @@
 """A timeline as markup. Its size depends on the lanes, and not on how many spans they hold."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ MAX_LANES = 100
 _MARKS = 6_000  # For all lanes together. A lane with more than its share is drawn in bins.
 _MOST_BINS = 1_000
 _MOST_CALLOUTS = 3
+_MOST_NAMED_BESIDE = 16  # In a crowd, a label beside one mark reads as a span of its own.
 _LONGEST_LABEL = 200
 _LAYERS: dict[Tone, int] = {"plain": 0, "good": 1, "warn": 2, "bad": 3}
 _ZOOM = "".join(
@@ -39,9 +41,9 @@ class _Axis:
     def percent(self, seconds: float) -> float:
         return (seconds - self.start) / self.length * 100
 
-    def place(self, mark: _Mark) -> str:
-        left = self.percent(mark.start)
-        return f'style="left:{left:.3f}%;width:{self.percent(mark.end) - left:.3f}%"'
+    def place(self, start: float, end: float) -> str:
+        left = self.percent(start)
+        return f'style="left:{left:.3f}%;width:{self.percent(end) - left:.3f}%"'
 
     def ticks(self, about: int) -> Iterator[tuple[int, float]]:
         """Yield round times, each with its number of steps from zero."""
@@ -58,19 +60,18 @@ def draw_timeline(timeline: Timeline) -> str:
     groups = [_drawable(spans) for spans in (timeline.windows, *(lane.spans for lane in lanes))]
     if not any(groups):
         return ""
-    start = min(0.0, *(min([span.start for span in spans]) for spans in groups if spans))
+    start = min(min([span.start for span in spans]) for spans in groups if spans)
     end = max(max([max(s.start, s.end) for s in spans]) for spans in groups if spans)
-    axis = _Axis(start, max(end - start, 0.001) * 1.01)
+    axis = _Axis(start, max(end - start, abs(end) / 1e9, 0.001) * 1.01)
     bins = min(_MARKS // len(groups), _MOST_BINS)
     windows, *tracks = (_marks(spans, axis, bins) for spans in groups)
 
     rows = [_row("", _spans(windows, axis), "o-windows")] if windows else []
-    rows += [
-        _row(escape_line(lane.name), _spans(marks, axis), "o-lane") + _callouts(marks, axis)
-        for lane, marks in zip(lanes, tracks, strict=True)
-    ]
+    rows += [_lane(lane.name, marks, axis) for lane, marks in zip(lanes, tracks, strict=True)]
     rows.append(_row("", _ticks(axis), "o-axis"))
-    shades = "".join(f'<i class="o-{mark.first.tone}" {axis.place(mark)}></i>' for mark in windows)
+    shades = "".join(
+        f'<i class="o-{m.first.tone}" {axis.place(m.start, m.end)}></i>' for m in windows
+    )
     note = "Point at a mark for its details."
     if any(len(spans) > bins for spans in groups):
         note = (
@@ -114,28 +115,39 @@ def _label(mark: _Mark) -> str:
     return escape_line(label) + (f" and {mark.count - 1:,} more" if mark.count > 1 else "")
 
 
-def _spans(marks: list[_Mark], axis: _Axis) -> str:
+def _spans(marks: list[_Mark], axis: _Axis, named: Sequence[_Mark] = ()) -> str:
+    """Draw marks, each labelled inside itself or in the gap after it, whichever has more room."""
+    starts = [*sorted(mark.start for mark in marks), axis.start + axis.length]
     parts = []
     for mark in marks:
-        point = mark.start == mark.end
-        label = _label(mark)
-        when = _time(mark.start) if point else f"{_time(mark.start)} to {_time(mark.end)}"
-        # Even at full zoom a narrower mark has no room for a word.
-        inside = f"<span>{label}</span>" if mark.end - mark.start > axis.length / 400 else ""
+        label, width = _label(mark), mark.end - mark.start
+        gap = starts[bisect_right(starts, mark.start, hi=len(marks))] - mark.end
+        if len(marks) > _MOST_NAMED_BESIDE:
+            gap = 0
+        inside = ""
+        # Even at full zoom a narrower place has no room for a word.
+        if max(width, gap) > axis.length / 400 and mark not in named:
+            if width >= min(gap, axis.length / 10):
+                inside = f"<span>{label}</span>"
+            else:
+                place = axis.place(mark.end, mark.end + gap)
+                tone = mark.first.tone
+                parts.append(f'<div class="o-after o-{tone}" {place}><span>{label}</span></div>')
+        when = f"{_time(mark.start)} to {_time(mark.end)}" if width else _time(mark.start)
         parts.append(
-            f'<div class="o-span o-{mark.first.tone}{" o-point" * point}" {axis.place(mark)} '
-            f'title="{label} ({when})">{inside}</div>'
+            f'<div class="o-span o-{mark.first.tone}{" o-point" * (not width)}" '
+            f'{axis.place(mark.start, mark.end)} title="{label} ({when})">{inside}</div>'
         )
     return "".join(parts)
 
 
-def _callouts(marks: list[_Mark], axis: _Axis) -> str:
-    """Name under a lane those failures that are too brief to hold a label, if they are few."""
+def _lane(name: str, marks: list[_Mark], axis: _Axis) -> str:
+    """Draw a lane. Failures that are few, and too brief to hold a label, are named under it."""
     failures = [mark for mark in marks if mark.first.tone == "bad"]
-    rows = []
-    for mark in failures if len(failures) <= _MOST_CALLOUTS else ():
-        if mark.end - mark.start > axis.length / 5:
-            continue
+    named = [mark for mark in failures if mark.end - mark.start < axis.length / 5]
+    named = named if len(failures) <= _MOST_CALLOUTS else []
+    rows = [_row(escape_line(name), _spans(marks, axis, named), "o-lane")]
+    for mark in named:
         at = axis.percent((mark.start + mark.end) / 2)
         side, gap = ("left", at) if at < 50 else ("right", 100 - at)
         text = f'<b class="o-from-{side}" style="margin-{side}:{gap:.3f}%">{_label(mark)}</b>'

@@ -131,7 +131,7 @@ def test_odd_times_give_sound_positions(spans):
     html = render_page(Document("t", "v", "good", (Timeline((Lane("a", spans),), spans),)))
     positions = re.findall(r'style="left:(.*?)%;width:(.*?)%"', html)
     assert bool(positions) == bool(spans)
-    assert all(0 <= float(a) <= float(a) + float(b) <= 100 for a, b in positions)
+    assert all(0 <= float(a) <= float(a) + float(b) <= 100.001 for a, b in positions)
 
 
 def test_one_changed_item_among_thousands_is_the_one_marked():
