@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .core.errors import ConfigError, HarnessError, OrdealError
     from .core.events import Event
     from .divergence import DivergenceDiff, SideEffect, Witness, diff
+    from .evidence import load_report
     from .guard import explore, promote, verify
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "Witness",
     "diff",
     "explore",
+    "load_report",
     "promote",
     "verify",
 ]
@@ -46,6 +48,7 @@ _HOMES = {
     ".core.errors": ("ConfigError", "HarnessError", "OrdealError"),
     ".core.events": ("Event",),
     ".divergence": ("DivergenceDiff", "SideEffect", "Witness", "diff"),
+    ".evidence": ("load_report",),
     ".guard": ("explore", "promote", "verify"),
 }
 

@@ -63,7 +63,9 @@ class Send(_Action, frozen=True, gc=False, tag="request"):
     seconds: float = _ZERO
     path: str = ""
     status: int | None = None
-    error: Literal["refused", "timeout", "closed", "malformed", "unsendable"] | None = None
+    error: Literal["refused", "timeout", "closed", "malformed", "unsendable", "skipped"] | None = (
+        None
+    )
     body: str = ""
     polls: int = 1
     captured: dict[str, Scalar] = {}
@@ -138,7 +140,7 @@ def judged(actions: Sequence[Action]) -> Iterator[tuple[int, Send, Target | None
     after, first = None, False
     for index, action in enumerate(actions):
         if isinstance(action, Send):
-            if not action.window:
+            if not action.window and action.error != "skipped":
                 yield index, action, after, first
                 first = False
         elif isinstance(action, Restore):

@@ -1,7 +1,8 @@
 """Using the app like a client: send a request, poll if its promise allows, and judge the answer."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from typing import NamedTuple
@@ -71,6 +72,10 @@ class Client:
         """
         request, lookup, at = self._config.operations[send.name], self._lookup(run, send), run.now()
         window = tamper is not None
+        if not all(source in run.values for source in send.uses.values()):
+            # It reads back a write that was acknowledged in a window, and this time was not.
+            record = Send(send.name, send.uses, None, window, at, error="skipped")
+            return Exchange(record, None, Judgement([], {}))
         try:
             message = self.endpoint.prepare(request, lookup)
         except Unsendable as problem:
@@ -98,11 +103,14 @@ class Client:
             if answer is not None and cut_short and limit < timeout:
                 break  # Our own deadline ended this poll, so the one before is the last answer.
             answer = latest
-            if tamper is None:
-                judgement = judge(request, answer, lookup, self._checks[request.name])
             if isinstance(answer, Response):
-                self._recorder.learn(request, answer, judgement.captured)
+                self._recorder.learn(answer)
                 answer = replace(answer, body=tamper(answer.body)) if tamper else answer
+            if window:
+                judgement = Judgement([], self._acknowledged(request, answer, lookup))
+            else:
+                judgement = judge(request, answer, lookup, self._checks[request.name])
+            self._recorder.learn_captures(request, judgement.captured)
             waited = time.monotonic() - began
             if not judgement.breaches or waited >= patience:
                 break
@@ -123,6 +131,19 @@ class Client:
             broken=tuple(breach.property for breach in judgement.breaches),
         )
         return Exchange(record, answer, judgement)
+
+    def _acknowledged(
+        self, request: Request, answer: Response | NoResponse, lookup: templates.Lookup
+    ) -> Mapping[str, object]:
+        """Return the captures of a write in a fault window, if it was answered as a success.
+
+        The app may refuse it then. But once it has said yes, the write must be there afterwards.
+        """
+        if request.capture and not request.safe:
+            with suppress(ConfigError):
+                verdict = judge(request, answer, lookup, self._checks[request.name])
+                return {} if verdict.breaches else verdict.captured
+        return {}
 
     def _lookup(self, run: Run, send: Send) -> templates.Lookup:
         def lookup(part: templates.Part) -> object:

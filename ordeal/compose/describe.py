@@ -87,7 +87,9 @@ def describe_replay(result: ReplayResult) -> Document:
         blocks += [Heading("Attempts"), Items(tuple(outcomes), numbered=True)]
     if result.trace_path:
         blocks.append(Facts((("Trace", shown_path(result.trace_path)),)))
-    return Document("Replay", verdict + _whose(shown), _TONES[result.status], tuple(blocks))
+    return Document(
+        f"Replay of {_app(shown)}", verdict + _whose(shown), _TONES[result.status], tuple(blocks)
+    )
 
 
 def _document(trace: Trace, cells: Sequence[Cell], reason: str, blocks: list[Block]) -> Document:
@@ -113,7 +115,14 @@ def _document(trace: Trace, cells: Sequence[Cell], reason: str, blocks: list[Blo
         for cell in cells
     )
     blocks = [*_lasting(trace), *blocks]
-    return Document("Recovery", verdict + _whose(trace), _TONES[status], tuple(blocks), cases)
+    return Document(
+        f"Recovery of {_app(trace)}", verdict + _whose(trace), _TONES[status], tuple(blocks), cases
+    )
+
+
+def _app(trace: Trace) -> str:
+    config = trace.config
+    return config.project_name or ", ".join(config.services[:4] or config.processes) or "the app"
 
 
 def _whose(trace: Trace) -> str:
@@ -166,9 +175,10 @@ def _evidence(trace: Trace, cells: Sequence[Cell], gaps_matter: bool) -> Iterato
         )
         for c in cells
     )
-    brief = _COVERAGE_ROWS if gaps_matter and not tally["FAIL"] else max(tally["FAIL"], 1)
+    brief = tally["FAIL"] or _COVERAGE_ROWS
+    table = Table(("Operation", "Fault", "Promise", "Status"), rows, brief)
     yield PageOnly((_grid(cells),))
-    yield Table(("Operation", "Fault", "Promise", "Status"), rows, brief)
+    yield table if gaps_matter or tally["FAIL"] else PageOnly((table,))
 
     if times := recoveries(trace):
         yield Heading("Time to recover")
@@ -192,9 +202,7 @@ def _grid(cells: Sequence[Cell]) -> Table:
     """Operations against faults, each square as bad as its worst promise."""
     squares: dict[str, dict[str, Text]] = defaultdict(dict)
     for cell in cells:  # The worst come first.
-        mark = Text(
-            "gap" if cell.status == "NOT EXERCISED" else cell.status, _CELL_TONES[cell.status]
-        )
+        mark = Text(cell.status, _CELL_TONES[cell.status])
         squares[cell.operation].setdefault(str(Target(cell.fault, cell.service)), mark)
     columns = sorted({target for row in squares.values() for target in row})
     rows = ((name, *(row.get(target, "") for target in columns)) for name, row in squares.items())

@@ -1,7 +1,7 @@
 """Performing actions on a stack. Exploring, replaying, shrinking and mutating all come here."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -97,12 +97,12 @@ class Executor:
         }
         run.actions.append(Start(seconds=run.now()))
 
-    def _request(self, send: Send) -> None:
+    def _request(self, send: Send, tamper: Callable[[bytes], bytes] = bytes) -> None:
         run, index = self._run, len(self._run.actions)
-        if send.window:  # Its fault was taken out of the trace. It is still not to be judged.
-            self._unjudged(send, None)
-            return
-        exchange = self._client.send(self._topology, run, send)
+        # A window request stays unjudged even in a control, where its fault is taken out.
+        exchange = self._client.send(
+            self._topology, run, send, tamper=tamper if send.window else None
+        )
         run.actions.append(exchange.record)
         if exchange.judgement.captured:
             run.values[index] = exchange.judgement.captured
@@ -110,11 +110,6 @@ class Executor:
             run.answers[index] = exchange.answer
         if exchange.judgement.breaches:
             self._blame_request(index, exchange)
-
-    def _unjudged(self, send: Send, site: tuple[str, Site] | None) -> None:
-        tamper = partial(FAULTS[site[0]].tamper, site[1]) if site else bytes
-        exchange = self._client.send(self._topology, self._run, send, tamper=tamper)
-        self._run.actions.append(exchange.record)
 
     def _cycle(self, inject: Inject, pending: Iterator[Action]) -> None:
         run, fault = self._run, FAULTS[inject.fault]
@@ -135,7 +130,7 @@ class Executor:
                 if not isinstance(action, Send):
                     hold = action.held if isinstance(action, Restore) else 0.0
                     break
-                self._unjudged(action, (inject.fault, site))
+                self._request(action, partial(fault.tamper, site))
             time.sleep(max(0.0, hold - run.since(in_place)))
             fault.confirm(site)
             held, at = run.since(in_place), run.now()

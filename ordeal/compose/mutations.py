@@ -85,7 +85,9 @@ def mutate(stage: Stage, trace: Trace, budget: int) -> Mutations:
     """Spend at most `budget` mutants on a trace that passed."""
     sites: dict[str, dict[Target, int]] = defaultdict(dict)
     for index, send, after, _ in judged(trace.actions):
-        if after or not trace.faults:
+        # What was written in a window may be refused in the control, and then is not read.
+        steady = not any(getattr(trace.actions[i], "window", False) for i in send.uses.values())
+        if steady and (after or not trace.faults):
             sites[send.name].setdefault(after or NO_FAULT, index)
     share = -(-budget // max(len(sites), 1))
     chosen = {}
@@ -99,6 +101,8 @@ def mutate(stage: Stage, trace: Trace, budget: int) -> Mutations:
     try:
         run = stage.play(lambda _: prefix, Options(keep=indices))
         problem = run.failure.message if run.failure else ""
+        if not problem and indices - run.answers.keys():
+            problem = "a write that was acknowledged during a fault was refused this time"
     except StartupError as error:
         problem = str(error).partition("\n")[0]
     if problem:

@@ -117,8 +117,11 @@ class Planner:
         lead = _LEADS[visit % len(_LEADS)] * self._background if step.writes else 0.0
         replica = replicas[visit % len(replicas)] if replicas else 1
         yield Inject(*target, replica=replica, wait=rounded(lead))
+        opened = len(self._run.actions)
         hold = yield from self._window(step, target)
         yield Restore(*target, held=rounded(hold))
+        if step.read_back and opened in self._run.values:
+            op = op if self._scenario.lacking(step.read_back) else step.read_back
         if step.reads:
             uses = self._scenario.latest(op)
             yield from self._send(op, uses)
@@ -145,7 +148,10 @@ class Planner:
             hold, count = min(hold, max(self._time_left(), 0.0)), _REQUESTS_IN_AN_OUTAGE
         began = self._run.now()
         for op in islice(cycle(ops), 1 if deaf else count):
-            yield Send(op.name, self._scenario.latest(op), timeout, window=True)
+            index, uses = len(self._run.actions), self._scenario.latest(op)
+            yield Send(op.name, uses, timeout, window=True)
+            if index in self._run.values and op.method != "DELETE":
+                self._scenario.record(index, op, uses, self._run.values[index])
             if self._run.since(began) >= hold:
                 break
         return hold

@@ -60,17 +60,20 @@ class Recorder:
         paths = [*reversed(paths), *({str(Path.home())} - {os.sep})]
         self._place = re.compile(rf"(?<![\w/])(?:{'|'.join(map(re.escape, paths))})(?![\w.-])")
 
-    def learn(self, request: Request, response: Response, captured: Mapping[str, object]) -> None:
+    def learn(self, response: Response) -> None:
         """Take note of the credentials in an answer."""
         for name in response.headers:
             if credential_shaped(name):
                 for value in response.headers.get_all(name):
                     self._secrets.add_header(value.partition(";")[0])
-        found: list[str] = []
         if _MAY_HOLD_CREDENTIALS.search(response.body):
             with suppress(ValueError):
-                # A short one, such as "auth": "ok", is only hidden where its label stands by it.
-                found += (text for text in credentials_in(response.json()) if len(text) >= 6)
+                for text in credentials_in(response.json()):
+                    # A short one, such as "auth": "ok", is only hidden next to its label.
+                    if len(text) >= 6:
+                        self._secrets.add_header(text)
+
+    def learn_captures(self, request: Request, captured: Mapping[str, object]) -> None:
         for name, item in captured.items():
             root, *steps = selectors.split(request.capture[name])
             secret = (
@@ -78,9 +81,8 @@ class Recorder:
                 or root == "cookies"
                 or any(map(credential_shaped, (name, *steps)))
             )
-            found += credentials_in(item, inside=secret)
-        for text in found:
-            self._secrets.add_header(text)
+            for text in credentials_in(item, inside=secret):
+                self._secrets.add_header(text)
 
     def learn_all(self, secrets: tuple[str, ...]) -> None:
         for secret in secrets:

@@ -7,8 +7,9 @@ from pathlib import Path
 from ..core.errors import ConfigError
 from ..core.events import Event, OnEvent, ignore
 from ..core.files import StrPath
-from .actions import Action, Restore, judged
+from .actions import Action, Restore
 from .config import MAX_ATTEMPTS, ComposeConfig
+from .coverage import why_unsound
 from .executor import Options
 from .readiness import StartupError
 from .results import Attempt, ReplayResult
@@ -140,8 +141,8 @@ def _judge_attempt(recorded: Trace, again: Trace) -> Attempt:
         if isinstance(now, Restore) and getattr(before, "landed", False) and not now.landed:
             why = f": {now.note}" if now.note else ""
             return Attempt("unsound", again, f"{now.target} did not land{why}")
-    if not (recorded.failure or any(judged(again.actions))):
-        return Attempt("unsound", again, "no promise was checked")
+    if not recorded.failure and (reason := why_unsound(again)):
+        return Attempt("unsound", again, reason)
     return Attempt("clean", again)
 
 

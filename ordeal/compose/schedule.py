@@ -25,6 +25,7 @@ class Step(NamedTuple):
         writes: How many rounds of the workload's writes go just before the fault.
         window: What is sent while the fault is in place: nothing, one request, or many.
         reads: Whether anything is sent after recovery. If not, the next fault follows at once.
+        read_back: For a write that the app acknowledges during the fault, what reads it first.
     """
 
     op: Request
@@ -32,6 +33,7 @@ class Step(NamedTuple):
     writes: int = 1
     window: Literal["quiet", "one", "outage"] = "one"
     reads: bool = True
+    read_back: Request | None = None
 
 
 def schedule(config: ComposeConfig, running: Sequence[str], entry: str | None) -> list[Step]:
@@ -106,6 +108,13 @@ def _compounds(
         others = [target for target in hardest if target != first]
         for second in others if len(others) <= 3 else random.sample(others, 2):
             yield from (quiet(first, 1, False), quiet(second, 0, True))
+
+    for write in config.requests:
+        if write.repeatable and not write.safe:
+            reader = next((op for op in readers if write.capture.keys() & {*op.needs}), None)
+            for target in targets if reader else ():
+                if FAULTS[target.fault].window:
+                    yield Step(write, target, read_back=reader)
 
     outages: dict[tuple[str | None, str], Target] = {}
     for target in targets:

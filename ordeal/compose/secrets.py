@@ -46,8 +46,8 @@ def credentials_in(value: object, *, inside: bool = False) -> Iterator[str]:
     elif isinstance(value, list | tuple):
         for item in value:
             yield from credentials_in(item, inside=inside)
-    elif inside and isinstance(value, str | int) and not isinstance(value, bool):
-        yield str(value)
+    elif inside and (isinstance(value, str) or (isinstance(value, int) and value >= 1000)):
+        yield str(value)  # A smaller number is a count, as in "tokens": 10, and not a PIN.
 
 
 def _spellings(secret: str) -> Iterator[str]:

@@ -80,6 +80,9 @@ class _Shape:
         starts = (i for i, action in enumerate(self.actions) if isinstance(action, Inject))
         ends = (i for i, action in enumerate(self.actions) if isinstance(action, Restore))
         self.cycles = [range(start, end + 1) for start, end in zip(starts, ends, strict=False)]
+        for cycle in self.cycles:
+            for index in cycle[1:-1]:  # A window request needs its window.
+                self._uses[index] |= {cycle[0], cycle[-1]}
         self.needed = self.with_sources({0, self.failing})
         if not self.cycles:
             # With no fault there is no control either, so the writes that set the scene stay.
@@ -99,7 +102,8 @@ class _Shape:
         """Return what is left when these go, and with them all that uses their captures."""
         kept: set[int] = set()
         for index in range(len(self.actions)):
-            if index not in dropped and self._uses.get(index, set()) <= kept:
+            sources = {source for source in self._uses.get(index, ()) if source < index}
+            if index not in dropped and sources <= kept:
                 kept.add(index)
         return kept
 
@@ -136,7 +140,7 @@ class _Shape:
     def pieces(self) -> list[set[int]]:
         """What may be dropped: each request, and each fault along with its window."""
         single = [{index} for index in (self.reads | self.writes) - self.needed]
-        cycles = [set(cycle) for cycle in self.cycles if self.failing not in cycle]
+        cycles = [set(cycle) for cycle in self.cycles if self.needed.isdisjoint(cycle)]
         return sorted(single + (cycles if len(self.cycles) > 1 else []), key=min)
 
     def merged(self) -> list[Action]:
@@ -144,7 +148,12 @@ class _Shape:
         *earlier, last = self.cycles
         places = [getattr(self.actions[cycle[0]], "service", None) for cycle in self.cycles]
         alike = [cycle for cycle, at in zip(earlier, places, strict=False) if at == places[-1]]
-        gone = {index for cycle in alike if len(cycle) > 2 for index in cycle}
+        gone = {
+            index
+            for cycle in alike
+            if len(cycle) > 2 and self.writes.isdisjoint(cycle)
+            for index in cycle
+        }
         before = (index for index in range(last[1]) if index not in gone)
         return subset(
             self.actions,

@@ -69,6 +69,8 @@ def _sentence(trace: Trace, action: Action, failed: bool) -> str:
         request = f"{trace.config.operations[action.name].method} {action.path}"
         label = request if action.name == request else f"{action.name}: {request}"
         text = f"{label} -> {action.status or action.error}"
+        if action.error == "skipped":
+            return f"{action.name}: not sent, since the write that it reads back was refused"
         if action.polls > 1:
             text += f", after {action.seconds:.1f} s of polling"
         if action.captured:
@@ -82,7 +84,8 @@ def _sentence(trace: Trace, action: Action, failed: bool) -> str:
         undone = f"start {action.service} again" if fault.replaces else f"end {action.target}"
         outcome = "did not recover" if failed else f"ready in {action.seconds:.2f} s"
         remark = f" ({'' if action.landed else 'did not land: '}{action.note})" * bool(action.note)
-        return f"{undone} after {action.held:.2f} s: {outcome}{remark}"
+        when = f"after {action.held:.2f} s" if action.held >= 0.05 else "at once"
+        return f"{undone} {when}: {outcome}{remark}"
     return action.name
 
 

@@ -260,11 +260,7 @@ def check_actions(actions: tuple[Action, ...], config: ComposeConfig) -> None:
                     raise refuse(f"does not say where {min(needs - action.uses.keys())!r} is from")
                 for name, place in action.uses.items():
                     source = actions[place] if 0 <= place < index else None
-                    if not (
-                        isinstance(source, Send)
-                        and not source.window
-                        and name in operations[source.name].capture
-                    ):
+                    if not (isinstance(source, Send) and name in operations[source.name].capture):
                         raise refuse(f"takes {name!r} from action {place}, which does not give it")
         elif isinstance(action, Inject):
             if action.fault not in FAULTS or action.target not in targets:

@@ -2,6 +2,8 @@
 
 import re
 import reprlib
+from bisect import bisect_left
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -51,23 +53,32 @@ def convert(data: object, kind: type[T], *, source: str = "", key: str = "") -> 
 
 def _explain(message: str, value: Any, kind: object, key: str) -> str:
     problem, path = _AT.fullmatch(message).groups("")  # type: ignore[union-attr]
-    info = inspect.type_info(kind)
+    info, data = inspect.type_info(kind), value
+    steps: list[str | int] = []
     for field, index in _STEP.findall(path):
         info = _narrow(info, value)
+        step: str | int
         if field and isinstance(value, dict):
-            key, value = f"{key}.{field}", value.get(field)
+            step, key = field, f"{key}.{field}"
             info = next((f.type for f in getattr(info, "fields", ()) if f.name == field), info)
         elif index.isdigit() and isinstance(value, list | tuple):
-            key, value = f"{key}[{index}]", value[int(index)]
+            step, key = int(index), f"{key}[{index}]"
             info = getattr(info, "item_type", info)
         elif isinstance(info, inspect.DictType) and isinstance(value, dict):
-            # msgspec does not say which entry of a dict is wrong, so try each.
-            for name, item in value.items():
-                try:
-                    msgspec.convert(item, getattr(info.value_type, "cls", None) or str)
-                except msgspec.ValidationError:
-                    key, value, info = f"{key}.{name}", item, info.value_type
-                    break
+            # msgspec does not say which entry of a dict is wrong, so look for the shortest run of
+            # entries that gives the same error.
+            entries = list(value.items())
+            count = bisect_left(
+                range(len(entries) - 1),
+                True,
+                key=lambda n: _error(_put(data, steps, dict(entries[: n + 1])), kind) == message,
+            )
+            step, info = entries[count][0], info.value_type
+            key = f"{key}.{step}"
+        else:
+            break
+        steps.append(step)
+        value = value.get(step) if isinstance(value, dict) else value[int(step)]
     info = _narrow(info, value)
     key = key.lstrip(".")
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
@@ -98,3 +109,20 @@ def _narrow(info: inspect.Type, value: object) -> inspect.Type:
         else ("values",)
     )
     return next((part for part in info.types if any(hasattr(part, m) for m in marks)), info)
+
+
+def _put(data: Any, steps: Sequence[str | int], value: object) -> object:
+    """Return a copy of `data` with `value` at the end of `steps`."""
+    if not steps:
+        return value
+    copy: Any = dict(data) if isinstance(data, dict) else list(data)
+    copy[steps[0]] = _put(data[steps[0]], steps[1:], value)
+    return copy
+
+
+def _error(data: object, kind: object) -> str | None:
+    try:
+        msgspec.convert(data, kind)
+    except (msgspec.ValidationError, ConfigError) as error:
+        return str(error)
+    return None

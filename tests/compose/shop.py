@@ -62,7 +62,10 @@ def front(handler, method, path, body):
             return 503, {}
     if path.startswith("/items"):
         warming = FLAW == "warm_up" and RESTARTED and time.monotonic() - STARTED < 2
-        return (503, {}) if warming else store(method, path, body)
+        status, answer = (503, {}) if warming else store(method, path, body)
+        if FLAW == "false_yes" and (method, status) == ("POST", 503):
+            return 201, {"id": "never-stored"}
+        return status, answer
     if path == "/static":
         return 200, {"open": True, "count": 1, "tags": ["a", "b"]}
     if path == "/jobs":

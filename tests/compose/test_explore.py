@@ -103,6 +103,20 @@ def test_recheck_finds_the_loss_of_an_earlier_write(local):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("recheck", [False, True])
+def test_a_write_acknowledged_during_a_fault_must_be_there_afterwards(local, recheck):
+    settings = {
+        "services": ["store"],
+        "requests": [CREATE | {"faultable": True}, READ | {"recheck": recheck}],
+        "replay_attempts": 1,
+    }
+    result = explore(local.config("false_yes", **settings))
+    assert names(result.trace) == ["kill store", "create", "recover from kill store", "read"]
+    refusing = Replayer(result.trace_path, config=local.config(**settings)).replay()
+    assert refusing.status == "passed" and "was refused" in refusing.summary()
+
+
+@pytest.mark.slow
 def test_a_flaky_failure_is_counted_as_it_fell(local, tmp_path):
     config = local.config(
         env={"TALLY": str(tmp_path / "tally")},
