@@ -93,7 +93,7 @@ class ComposeConfig(
                 raise ConfigError("compose.health_path is a whole URL. Give only its path.")
             self._set("health_path", f"/{self.health_path}")
         if not re.match(r"(?i)https?://[^/]|\$\{", self.base_url):
-            shown = re.sub(r".*@|\?.*", "...", self.base_url)
+            shown = re.sub(r".*@|\?.*", "...", self.base_url[:2000])
             raise ConfigError(
                 f"compose.base_url is {shown!r}: expected a URL like 'http://127.0.0.1:8080'."
             )

@@ -21,7 +21,9 @@ _HARMLESS = re.compile(
     r"(^|_)(max|min|num|total|prompt|completion|input|output|page|has|is|use|requires?)_"
     r"|_(method|required|enabled|length|policy|type|file)$"
 )
-_LABELLED = re.compile(r"""(?<![\w-])([\w-]{3,64})["']?\s?[=:]\s?["']?(?=([^\s"'&;,}]+ ?))""")
+_LABELLED = re.compile(
+    r"""(?<![\w-])([\w-]{3,64})["']?\s?[=:]\s?["']?(?=([^\s"'&;,}]{1,4096} ?))"""
+)
 _SCHEME = re.compile(r"(?i)\b(?:bearer|basic|token) +([\w.~+/=-]+)")
 _USERINFO = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)")
 
