@@ -64,6 +64,10 @@ def in_parallel(
     return [results[index] for index, _ in todo]
 
 
+def together(jobs: Iterable[Callable[[], object]], cancel: threading.Event | None = None) -> None:
+    in_parallel(lambda job: job(), jobs, cancel=cancel)
+
+
 def to_the_end(work: Callable[[], R], *, cancel: threading.Event | None = None) -> R:
     """Run `work`, putting off any interrupt until it has ended."""
     return in_parallel(lambda job: job(), [work], cancel=cancel)[0]

@@ -1,0 +1,1 @@
+"""The stack as Docker Compose: its CLI reads the files and creates, and the SDK does the rest."""
