@@ -255,7 +255,7 @@ class Gate(Playable):
     def to_html(self) -> str:
         from .page import render
 
-        return render(self, self.document())
+        return render(self)
 
     def __repr__(self) -> str:
         flags = f"passed={self.passed} protected={self.protected}{' fragile' * self.fragile}"

@@ -1,6 +1,6 @@
 """All that `ordeal breaker` has to say."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..report.document import Block, Case, Document, Heading, Text
 from .advice import Search
@@ -36,21 +36,27 @@ class Review(Playable):
         return self._worst.status
 
     def document(self) -> Document:
-        document = self.gate.document()
-        blocks: list[Block] = [*document.blocks, Heading("Blind spots"), *self.blind_spots.blocks()]
-        cases = list(document.cases)
-        if self.search is not None:
-            blocks += Heading("Smallest fix"), Text(self.search.headline), *self.search.blocks()
-        elif self.gate.results[1] == "missed" or self.gate.fragile:
-            blocks.append(Text("To find the smallest fix, add --search."))
+        gate, more = self.gate.document(), self._beyond_the_gate()
+        lead = () if self._worst is self.gate else (Text(f"In the model: {gate.verdict}"),)
+        blocks = (*lead, *gate.blocks, *more.blocks)
+        return Document(gate.title, more.verdict, more.tone, blocks, gate.cases + more.cases)
+
+    def _beyond_the_gate(self) -> Document:
+        blocks: list[Block] = []
+        cases = []
         for live in self.live:
             blocks += Heading("Live drill"), Text(live.headline, TONES[live.status]), *live.blocks()
             outcome = "error" if live.status == "inconclusive" else live.status
             cases.append(Case(f"live drill: {live.model.outage.kind}", outcome, live.headline))
-        if (worst := self._worst) is not self.gate:
-            blocks.insert(0, Text(f"In the model: {document.verdict}"))
-            document = replace(document, verdict=worst.headline, tone=TONES[worst.status])
-        return replace(document, blocks=tuple(blocks), cases=tuple(cases))
+        blocks += Heading("Blind spots"), *self.blind_spots.blocks()
+        if self.search is not None:
+            blocks += Heading("Smallest fix"), Text(self.search.headline), *self.search.blocks()
+        elif self.gate.results[1] == "missed" or self.gate.fragile:
+            blocks.append(Text("To find the smallest fix, add --search."))
+        worst = self._worst
+        tone = self.gate.tone if worst is self.gate else TONES[worst.status]
+        title = "The settings as given"
+        return Document(title, worst.headline, tone, tuple(blocks), tuple(cases))
 
     def rows(self) -> list[dict[str, object]]:
         return self.gate.rows()
@@ -68,7 +74,7 @@ class Review(Playable):
 
         fixes = self.search.fixes if self.search is not None else ()
         configs = [fix.config for fix in fixes]
-        return render(self.gate, self.document(), self.blind_spots.incidents, configs)
+        return render(self.gate, self._beyond_the_gate(), self.blind_spots.incidents, configs)
 
     def __repr__(self) -> str:
         return f"<Review {self.status}: {self.gate!r}>"

@@ -21,7 +21,8 @@ Outcome = Error | Literal["success"]
 MAX_IN_FLIGHT = 5_000_000
 
 # A call in flight is one integer, its end above its number. The heap then orders calls that end
-# together by admission, and compares them much faster than tuples.
+# together by admission, and compares them much faster than tuples. An arrival written the same
+# way sorts after all that end by its time.
 _SHIFT = 30
 _NUMBER = (1 << _SHIFT) - 1
 _BATCH = 128
@@ -142,23 +143,26 @@ class Concurrent(Simulation):
         breaker, flight, ticks, peak = self.breaker, self._flight, self.ticks, self.peak
         first, after, bad, good = self._first, self._after, self.faulty.mark, self.healthy.mark
         record, call, skip = breaker.record, self.next_call, self.skip
+        flying, takes = len(flight), latency << _SHIFT
         while call < pause:
-            now = ticks[call]
-            due = now + 1 << _SHIFT
-            while flight and flight[0] < due:
-                key = heappop(flight)
-                ended = key & _NUMBER
-                record(key >> _SHIFT, ended, bad if first <= ended < after else good)
-            if (skip and breaker.admits_all) or breaker.admit(now, call):
-                heappush(flight, now + latency << _SHIFT | call)
-                if len(flight) > peak:
-                    peak = len(flight)
+            for now in ticks[call:pause]:
+                arrival = now << _SHIFT | call
+                while flying and flight[0] < arrival:
+                    key = heappop(flight)
+                    flying -= 1
+                    ended = key & _NUMBER
+                    record(key >> _SHIFT, ended, bad if first <= ended < after else good)
+                if not ((skip and breaker.admits_all) or breaker.admit(now, call)):
+                    resume = min(stop, calls_before(ticks, self._next_chance())) if skip else 0
+                    resume = max(resume, call + 1)
+                    self.rejected += resume - call
+                    call = resume
+                    break
+                heappush(flight, arrival + takes)
                 call += 1
-            else:
-                resume = min(stop, calls_before(ticks, self._next_chance())) if skip else 0
-                resume = max(resume, call + 1)
-                self.rejected += resume - call
-                call = resume
+                flying += 1
+                if flying > peak:
+                    peak = flying
         self.next_call, self.peak = call, peak
 
     def _next_chance(self) -> int:

@@ -23,17 +23,24 @@ def _asset(name: str) -> str:
 
 def render(
     gate: Gate,
-    report: Document,
+    more: Document | None = None,
     outages: Sequence[Outage] = (),
     fixes: Sequence[BreakerConfig] = (),
 ) -> str:
-    """Return the page, opened at `gate`, with `outages` and `fixes` among its choices."""
+    """Return the page, opened at `gate`, with `outages` and `fixes` among its choices.
+
+    The report `more` goes below the player, unless it has another verdict, which must lead.
+    """
+    extra = render_fragment(more) if more else ""
+    leads = more is not None and more.verdict != gate.headline
     script = _asset("page.js")
     data = json.dumps(page_data(gate, outages, fixes), separators=(",", ":"), allow_nan=False)
     return Template(_asset("page.html")).substitute(
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         styles=_asset("page.css"),
-        report=render_fragment(report),
+        before=extra if leads else "",
+        gate=render_fragment(gate.document()),
+        after="" if leads else extra,
         data=data.replace("<", "\\u003c"),
         script=script,
     )

@@ -133,7 +133,7 @@ function drawRun(name, title, tallest) {
     const mark = plot.appendChild(make("div", tick < ticks ? "tick" : "tick last", seconds(at)));
     mark.style.left = `${share(at)}%`;
   }
-  const rows = ["", "Breaker", "Calls", `In flight, 0 to ${tallest}`].map((row) => make("div", "", row));
+  const rows = ["", "Breaker", "Calls", `In flight\n0 to ${tallest}`].map((row) => make("div", "", row));
   const chart = make("div", "chart", make("div", "names", ...rows), plot);
   chart.setAttribute("role", "img");
   chart.setAttribute("aria-label", `${title}. ${run.moments.at(-1)[1]}`);
@@ -211,7 +211,7 @@ function showRunAt(stage, playing) {
   section.querySelector(".readout").textContent =
     time < stage.from
       ? "not played yet"
-      : `${at.toFixed(1)} s · ${stateName(state)} · ${run.peaks[slice]} in flight · ` +
+      : `${at.toFixed(1)} s · ${stateName(state)} · up to ${run.peaks[slice]} in flight · ` +
         `${sum(run.permitted)} permitted · ${sum(run.rejected)} rejected`;
 }
 
@@ -276,5 +276,6 @@ byId("next").addEventListener("click", () => {
   else stopAt(END);
 });
 byId("traffic").textContent = `Traffic: ${data.traffic}.`;
+byId("without-script").replaceWith(byId("without-script").querySelector("style"));
 byId("player").hidden = false;
 reset();
