@@ -39,9 +39,8 @@ def register(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace, on_event: OnEvent) -> Verdict:
-    from ordeal import ComposeConfig, ComposeRunner
+    from ordeal.guard import explore
 
-    config = ComposeConfig.load(args.config)
-    if args.seed is not None:
-        config = config.replace(seed=args.seed)
-    return ComposeRunner(config, on_event=on_event).run()
+    return explore(
+        args.config, seed=args.seed, save_artifacts=args.save_artifacts, on_event=on_event
+    )

@@ -1,0 +1,90 @@
+"""The demo's outcome, told as the commands that a user would type."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ..compose import ExploreResult
+from ..compose.story import size, tell, timeline
+from ..core.files import MANIFEST, shown_path
+from ..guard import Finding, VerifyResult
+from ..report.document import Block, Code, Document, Facts, Heading, PageOnly, Text
+from ..report.verdict import ExitCode, Verdict
+from .folder import BUG, FIX
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class DemoResult(Verdict):
+    """Each step's own result. A step is None if one before it did not come out as told.
+
+    Attributes:
+        config: The name of the file in `folder` that was explored.
+        red: The guard's run before the fix, and `green` its run after.
+    """
+
+    folder: Path
+    config: str
+    found: ExploreResult
+    finding: Finding | None = None
+    red: VerifyResult | None = None
+    green: VerifyResult | None = None
+
+    @property
+    def status(self) -> Literal["passed", "error"]:
+        return "passed" if self.green is not None and self.green.status == "passed" else "error"
+
+    @property
+    def exit_code(self) -> ExitCode:
+        return 0 if self.status == "passed" else 2
+
+    def document(self) -> Document:
+        if self.status == "passed":
+            verdict = "PASSED: found a recovery bug, saw its guard red, fixed it, and saw it green."
+            return Document("Demo", verdict, "good", tuple(self._story()))
+        last = next(step for step in (self.green, self.red, self.found) if step is not None)
+        report = last.document()
+        blocks = Text(report.verdict, "warn"), *report.blocks
+        return Document("Demo", "INCONCLUSIVE: the demo did not come out as told.", "warn", blocks)
+
+    def to_dict(self) -> dict[str, object]:
+        found = self.found
+        if self.finding:
+            found = found.with_finding(self.finding.id, self.finding.path)
+        steps = {"explore": found, "red": self.red, "green": self.green}
+        return {
+            "status": self.status,
+            "folder": shown_path(self.folder),
+            **{name: None if step is None else step.to_dict() for name, step in steps.items()},
+        }
+
+    def _story(self) -> Iterator[Block]:
+        found, finding, red, green = self.found, self.finding, self.red, self.green
+        assert finding and found.replay is not None and red is not None and green is not None
+        explore = "ordeal explore" + f" -c {self.config}" * (self.config != "ordeal.toml")
+
+        yield Heading(f"1. Find: {explore}")
+        yield Text(found.document().verdict, "bad")
+        yield from (
+            b for b in tell(found.trace, found.excerpt) if not isinstance(b, Heading | Code)
+        )
+        yield PageOnly((timeline(found.trace),))
+        yield Text(
+            f"Shrunk from {size(found.exploration)} to {size(found.trace)}. "
+            f"Replay: attempted {found.replay.attempted} / reproduced {found.replay.reproduced}."
+        )
+        yield Heading(f"2. Save: {explore} --save-artifacts")
+        guard = finding.path.relative_to(self.folder).as_posix()
+        yield Facts((("Guard", guard), ("Manifest", MANIFEST)))
+        yield Heading(f"3. Red: ordeal verify {finding.id} --allow-unsafe-artifacts")
+        yield Text(red.document().verdict, "bad")
+        yield Heading("4. Fix: the worker confirmed orders before it committed them")
+        lines = [f"-{line}" for line in BUG.splitlines()] + [f"+{FIX.rstrip()}"]
+        yield Code("\n".join(line.replace(" " * 11, "", 1) for line in lines), "app.py")
+        yield Heading("5. Green: ordeal verify --ci")
+        yield Text(green.document().verdict, "good")
+        yield Code(
+            f"cd {shlex.quote(shown_path(self.folder))}\nordeal verify --ci",
+            "Next: the folder is yours. Undo the fix in app.py, and the guard turns red again",
+        )

@@ -1,0 +1,80 @@
+"""From the committed files to guards that are fit to run. Nothing here runs a user's code."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ..core.errors import ConfigError, did_you_mean
+from ..core.files import MANIFEST, shown_path
+from .manifest import FOLDERS, Record, read_manifest
+from .recovery import RecoveryGuard
+from .workspace import stored_file
+
+Guard = RecoveryGuard
+
+_MOST_PROBLEMS = 20
+
+
+def read_records(workspace: Path) -> dict[str, Record]:
+    """Return the manifest's records. Having none is an error: green would mean nothing."""
+    if records := read_manifest(workspace):
+        return records
+    path = workspace / MANIFEST
+    raise ConfigError(
+        f"{shown_path(path)} {'has no records' if path.exists() else 'does not exist'}, so nothing "
+        "is guarded. Save a guard with `ordeal explore --save-artifacts`, and commit tests/."
+    )
+
+
+def choose(records: dict[str, Record], ids: Sequence[str]) -> list[Record]:
+    for id in ids:
+        if not isinstance(id, str) or id not in records:
+            raise ConfigError(f"{MANIFEST} has no record {id!r}. {did_you_mean(id, records)}")
+    return [records[id] for id in sorted(set(ids)) or records]
+
+
+def load_guard(record: Record, workspace: Path) -> Guard:
+    """Read a record's file, and check it against the record and the workspace."""
+    path = stored_file(workspace, record.path, "Its path")
+    if not path.exists():
+        raise ConfigError(f"{record.path} does not exist. Commit it with the manifest.")
+    guard = RecoveryGuard.load(record, path, workspace)
+    if (digest := guard.digest()) != record.sha256:
+        raise ConfigError(
+            f"{record.path} does not match the hash in its record. Restore it, or if you changed "
+            f"it on purpose, set the record's sha256 to {digest}."
+        )
+    guard.check()
+    return guard
+
+
+def load_guards(records: Sequence[Record], workspace: Path, *, to_run: bool) -> list[Guard]:
+    """Load them all, or raise one error that has every problem."""
+    guards = []
+    problems: dict[str, list[str]] = {}
+    for record in records:
+        try:
+            guards.append(load_guard(record, workspace))
+            if to_run:
+                guards[-1].check_environment()
+        except ConfigError as error:
+            problems.setdefault(str(error), []).append(record.id)
+    if not problems:
+        return guards
+    lines = [
+        f"{ids[0]}{f' and {len(ids) - 1:,} more' if ids[1:] else ''}: {problem}"
+        for problem, ids in problems.items()
+    ]
+    if len(lines) > _MOST_PROBLEMS:
+        lines[_MOST_PROBLEMS:] = [f"... and {len(lines) - _MOST_PROBLEMS:,} more problems."]
+    raise ConfigError("\n  ".join(["No guard was run.", *lines]))
+
+
+def unlisted(records: dict[str, Record], workspace: Path) -> list[str]:
+    """Return the guard files that no record names, as after a merge that kept only one side."""
+    listed, found = {os.path.normpath(record.path) for record in records.values()}, []
+    for folder in FOLDERS.values():
+        with suppress(OSError):
+            found += [f"{folder}/{path.name}" for path in (workspace / folder).glob("fnd_*.json")]
+    return sorted(path for path in found if os.path.normpath(path) not in listed)

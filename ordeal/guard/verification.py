@@ -1,0 +1,110 @@
+"""Checking that the bugs in the manifest stay fixed."""
+
+import re
+from pathlib import Path
+
+from ..core.errors import ConfigError, OrdealError
+from ..core.events import Event, OnEvent, ignore
+from ..core.files import StrPath, workspace_root
+from .describe import headline
+from .loading import Guard, choose, load_guards, read_records, unlisted
+from .manifest import Record
+from .results import GuardResult, VerifyResult
+from .verifier import Verifier, in_running_order
+
+_MOST_UNLISTED = 5
+
+
+def verify(
+    *ids: str,
+    workspace: StrPath | None = None,
+    shard: str | tuple[int, int] | None = None,
+    dry_run: bool = False,
+    on_event: OnEvent | None = None,
+) -> VerifyResult:
+    """Replay the guards with these ids, or all of them. This runs the code that they name.
+
+    It writes nothing in the workspace, and goes on past a guard that is red or cannot start.
+
+    Args:
+        workspace: The repository, or a folder in it. By default the working directory.
+        shard: "I/N" or (I, N), counted from 1: take only every Nth guard, starting at the Ith.
+        dry_run: Run nothing, and report what would be run. That result is never green.
+
+    Raises:
+        ConfigError: The manifest is missing, empty or wrong, a guard's file does not match it or
+            reaches outside the workspace, or a `${NAME}` is unset. Nothing has been run.
+    """
+    part = None if shard is None else _parse_shard(shard)
+    if workspace is not None and not Path(workspace).is_dir():
+        raise ConfigError(f"The workspace {workspace} is not a folder.")
+    root = workspace_root(workspace or ".")
+    records = read_records(root)
+    chosen = choose(records, ids)
+    if part:
+        chosen = chosen[part[0] - 1 :: part[1]]
+    guards = load_guards(chosen, root, to_run=not dry_run)
+    results, problem = (_plan(guards), "") if dry_run else _run(guards, on_event or ignore)
+    return VerifyResult(
+        guards=tuple(sorted(results, key=lambda result: result.id)),
+        shard=part,
+        problem=problem,
+        notes=() if ids else _strays(records, root),
+    )
+
+
+def _plan(guards: list[Guard]) -> list[GuardResult]:
+    return [
+        GuardResult(
+            record=guard.record,
+            outcome="not run",
+            required=guard.required,
+            evidence=tuple(guard.plan()),
+        )
+        for guard in guards
+    ]
+
+
+def _run(guards: list[Guard], on_event: OnEvent) -> tuple[list[GuardResult], str]:
+    results: list[GuardResult] = []
+    ordered, problem = in_running_order(guards), ""
+
+    def relay(event: Event) -> None:
+        """With several guards, one count runs over them all, so that time left means something."""
+        if event.level == "progress" and len(ordered) > 1:
+            message = f"{ordered[min(len(results), len(ordered) - 1)].record.id}: {event.message}"
+            event = Event("verify", message, len(results), len(ordered))
+        on_event(event)
+
+    verifier = Verifier(relay)
+    try:
+        for guard in ordered:
+            results.append(result := verifier.run(guard))
+            if result.status != "passed" and len(ordered) > 1:
+                on_event(Event("verify", headline(result), level="warning"))
+    except BaseException:
+        verifier.close()
+        raise
+    try:
+        verifier.close()
+    except OrdealError as error:  # The verdicts stand, so they are not thrown away.
+        problem = str(error)
+    return results, problem
+
+
+def _parse_shard(shard: object) -> tuple[int, int]:
+    text = "/".join(map(repr, shard)) if isinstance(shard, tuple) else str(shard)
+    match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
+    if not (match and 1 <= int(match[1]) <= int(match[2])):
+        raise ConfigError(f"shard is {shard!r}: expected I/N with I from 1 to N, such as 2/4.")
+    return int(match[1]), int(match[2])
+
+
+def _strays(records: dict[str, Record], workspace: Path) -> tuple[str, ...]:
+    if not (paths := unlisted(records, workspace)):
+        return ()
+    more = f" and {len(paths) - _MOST_UNLISTED:,} more" if paths[_MOST_UNLISTED:] else ""
+    return (
+        f"Not run, since the manifest has no record: {', '.join(paths[:_MOST_UNLISTED])}{more}. "
+        "Delete such a file, or bring its record back with `ordeal.promote(Trace.load(path))`.",
+    )

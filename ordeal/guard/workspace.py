@@ -1,0 +1,36 @@
+"""Keeping every path that a guard names inside the repository."""
+
+import os
+from pathlib import Path
+
+from ..core.errors import ConfigError
+from ..core.files import StrPath
+
+
+def inside(workspace: Path, path: str, what: str, *, start: StrPath = "") -> Path:
+    """Return `path`, taken from the folder `start`, unless it or a link in it leads outside.
+
+    Args:
+        workspace: With its own links already resolved.
+        what: Names the path in an error.
+    """
+    if os.path.isabs(path):
+        raise ConfigError(f"{what} is {path!r}, an absolute path. It must be a relative one.")
+    place = Path(workspace, start, path)
+    if "\0" in path:
+        raise ConfigError(f"{what} is {path!r}, which is not a file's name.")
+    if not Path(os.path.realpath(place)).is_relative_to(workspace):
+        linked = Path(os.path.normpath(place)).is_relative_to(workspace)
+        raise ConfigError(
+            f"{what} is {path!r}, which leaves the workspace{' by a symlink' * linked}. "
+            f"A guard may use only files inside {workspace}."
+        )
+    return place
+
+
+def stored_file(workspace: Path, path: str, what: str) -> Path:
+    """Return the place of a file that we keep. It need not exist yet."""
+    place = inside(workspace, path, what)
+    if os.path.exists(place) and not os.path.isfile(place):  # Reading a pipe would never end.
+        raise ConfigError(f"{what} is {path!r}, which is not a regular file.")
+    return place
