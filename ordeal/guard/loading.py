@@ -14,6 +14,7 @@ from .workspace import stored_file
 Guard = RecoveryGuard
 
 _MOST_PROBLEMS = 20
+_MOST_UNLISTED = 5
 
 
 def read_records(workspace: Path) -> dict[str, Record]:
@@ -37,7 +38,7 @@ def choose(records: dict[str, Record], ids: Sequence[str]) -> list[Record]:
 def load_guard(record: Record, workspace: Path) -> Guard:
     """Read a record's file, and check it against the record and the workspace."""
     path = stored_file(workspace, record.path, "Its path")
-    if not path.exists():
+    if not os.path.exists(path):
         raise ConfigError(f"{record.path} does not exist. Commit it with the manifest.")
     guard = RecoveryGuard.load(record, path, workspace)
     if (digest := guard.digest()) != record.sha256:
@@ -71,10 +72,16 @@ def load_guards(records: Sequence[Record], workspace: Path, *, to_run: bool) -> 
     raise ConfigError("\n  ".join(["No guard was run.", *lines]))
 
 
-def unlisted(records: dict[str, Record], workspace: Path) -> list[str]:
-    """Return the guard files that no record names, as after a merge that kept only one side."""
+def unlisted_note(records: dict[str, Record], workspace: Path) -> str:
+    """Name the guard files that have no record, as after a merge that kept only one side."""
     listed, found = {os.path.normpath(record.path) for record in records.values()}, []
     for folder in FOLDERS.values():
         with suppress(OSError):
             found += [f"{folder}/{path.name}" for path in (workspace / folder).glob("fnd_*.json")]
-    return sorted(path for path in found if os.path.normpath(path) not in listed)
+    if not (paths := sorted(path for path in found if os.path.normpath(path) not in listed)):
+        return ""
+    more = f" and {len(paths) - _MOST_UNLISTED:,} more" if paths[_MOST_UNLISTED:] else ""
+    return (
+        f"Not run, since the manifest has no record: {', '.join(paths[:_MOST_UNLISTED])}{more}. "
+        "Bring the record back from your history, or delete the file."
+    )

@@ -21,10 +21,10 @@ SCHEMA = "ordeal.regressions/v1"
 MAX_MANIFEST_BYTES = 32 * MIB
 MAX_RECORDS = 10_000
 
-Kind = Literal["compose", "divergence"]
+Kind = Literal["compose", "diff"]
 FOLDERS: dict[Kind, str] = {
     "compose": "tests/ordeal-compose-regressions",
-    "divergence": "tests/ordeal-divergence-regressions",
+    "diff": "tests/ordeal-diff-regressions",
 }
 
 Attempts = Annotated[int, Meta(ge=1, le=MAX_ATTEMPTS)]

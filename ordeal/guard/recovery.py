@@ -23,12 +23,6 @@ _SEARCH_ONLY = frozenset(
         *("heal_seconds", "shrink", "shrink_seconds", "workload_mutations"),
     )
 )
-_OWN_LOOKUP = tuple(
-    f"{stem}{override}.{suffix}"
-    for stem in ("compose", "docker-compose")
-    for override in ("", ".override")
-    for suffix in ("yaml", "yml")
-)
 
 
 @dataclass(frozen=True)
@@ -106,10 +100,9 @@ class RecoveryGuard:
                 word if word.split() == [word] else repr(word) for word in (*env, *process.command)
             )
             facts.append((f"Runs {name}", " ".join(words)))
-        if not config.processes:
-            facts.append(("Builds and runs", ", ".join(config.files) or "the Compose file there"))
         checks = (op.check for op in config.requests if isinstance(op.check, str))
         others = {
+            "Builds and runs": _compose_files(config),
             "Compose project": [config.project_name or ""],
             "Profiles": config.profiles,
             "Reads": [str(config.env_file or ""), str(config.ca_file or "")],
@@ -166,12 +159,12 @@ def _check_paths(trace: Trace) -> None:
     workspace, config = trace.workspace, trace.config
     folder = inside(workspace, trace.root, "The config's folder")
     named = [("file", path) for path in config.files]
-    if not (config.files or config.processes):
-        named += (("file", name) for name in _OWN_LOOKUP if os.path.islink(folder / name))
     named += (("env_file", str(config.env_file or "")), ("ca_file", str(config.ca_file or "")))
     for key, path in named:
         if path:
             inside(workspace, path, f"compose.{key}", start=folder)
+    for path in _compose_files(config):
+        inside(workspace, path, "The Compose file", start=folder)
     here = re.compile(rf"(?<![^=:\s'\"]){re.escape(str(workspace))}(?![^/:\s'\"])")
     for name, process in config.processes.items():
         for word in (*process.command, *process.env.values()):
@@ -181,8 +174,25 @@ def _check_paths(trace: Trace) -> None:
                 raise ConfigError(
                     f"{what}, {word!r}, names this checkout. Write it from the config's folder."
                 )
-            if word.startswith("../"):
-                inside(workspace, word, what, start=folder)
+            for path in re.findall(r"(?<![^=:\s'\"])\.\./[^:\s'\"]*", word):
+                inside(workspace, path, what, start=folder)
+
+
+def _compose_files(config: ComposeConfig) -> list[str]:
+    """Return the files that Compose would read, from the config's folder.
+
+    Unless they are named, they may come from a folder further up, or from COMPOSE_FILE.
+    """
+    if config.processes:
+        return []
+    from ..compose.topology.containers.project import find_project
+
+    try:
+        env_file = str(config.env_file) if config.env_file else None
+        project = find_project(config.folder, files=config.files, env_file=env_file)
+    except ConfigError:  # Starting the stack says what is missing, and the other guards still run.
+        return list(config.files)
+    return [os.path.relpath(path, config.folder) for path in project.texts]
 
 
 def _variables(config: ComposeConfig) -> list[templates.Part]:

@@ -26,6 +26,9 @@ def store(
         old = records.get(record.id)
         if old and serves(old):
             return old, "unchanged"
+        if old and old.clean_attempts > record.clean_attempts:
+            # A bug that was once seen to hide is not made steady by one lucky run.
+            record = replace(record, clean_attempts=old.clean_attempts)
 
         def commit(step: Record) -> None:
             path = stored_file(workspace, step.path, "The guard's file")

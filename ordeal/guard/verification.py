@@ -7,12 +7,9 @@ from ..core.errors import ConfigError, OrdealError
 from ..core.events import Event, OnEvent, ignore
 from ..core.files import StrPath, workspace_root
 from .describe import headline
-from .loading import Guard, choose, load_guards, read_records, unlisted
-from .manifest import Record
+from .loading import Guard, choose, load_guards, read_records, unlisted_note
 from .results import GuardResult, VerifyResult
 from .verifier import Verifier, in_running_order
-
-_MOST_UNLISTED = 5
 
 
 def verify(
@@ -49,7 +46,7 @@ def verify(
         guards=tuple(sorted(results, key=lambda result: result.id)),
         shard=part,
         problem=problem,
-        notes=() if ids else _strays(records, root),
+        notes=(note,) if not ids and (note := unlisted_note(records, root)) else (),
     )
 
 
@@ -78,8 +75,8 @@ def _run(guards: list[Guard], on_event: OnEvent) -> tuple[list[GuardResult], str
 
     verifier = Verifier(relay)
     try:
-        for guard in ordered:
-            results.append(result := verifier.run(guard))
+        for result in verifier.run(ordered):
+            results.append(result)
             if result.status != "passed" and len(ordered) > 1:
                 on_event(Event("verify", headline(result), level="warning"))
     except BaseException:
@@ -98,13 +95,3 @@ def _parse_shard(shard: object) -> tuple[int, int]:
     if not (match and 1 <= int(match[1]) <= int(match[2])):
         raise ConfigError(f"shard is {shard!r}: expected I/N with I from 1 to N, such as 2/4.")
     return int(match[1]), int(match[2])
-
-
-def _strays(records: dict[str, Record], workspace: Path) -> tuple[str, ...]:
-    if not (paths := unlisted(records, workspace)):
-        return ()
-    more = f" and {len(paths) - _MOST_UNLISTED:,} more" if paths[_MOST_UNLISTED:] else ""
-    return (
-        f"Not run, since the manifest has no record: {', '.join(paths[:_MOST_UNLISTED])}{more}. "
-        "Delete such a file, or bring its record back with `ordeal.promote(Trace.load(path))`.",
-    )

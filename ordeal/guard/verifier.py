@@ -23,7 +23,7 @@ def in_running_order(guards: Iterable[Guard]) -> list[Guard]:
     def stack(guard: Guard) -> str:
         config = guard.trace.config
         details = config.processes, config.base_url, config.services, config.fault_names
-        return repr((_build_inputs(config), details, config.links, guard.trace.settings))
+        return repr((_build_inputs(config), details, config.links, config.startup_timeout))
 
     return sorted(guards, key=stack)
 
@@ -37,10 +37,13 @@ class Verifier:
         self._held = ExitStack()
         # Only the latest build is trusted, since two Compose files may give their images one tag.
         self._built: object = None
-        self._unstartable: tuple[ComposeConfig, str] | None = None
+        self._unstartable: tuple[object, str] | None = None
 
-    def run(self, guard: Guard) -> GuardResult:
-        """Run one guard. A failure of the machinery makes it inconclusive, and is not raised."""
+    def run(self, guards: Iterable[Guard]) -> Iterator[GuardResult]:
+        """Yield each result in turn. Where the machinery fails, that guard is inconclusive."""
+        yield from map(self._recover, guards)
+
+    def _recover(self, guard: RecoveryGuard) -> GuardResult:
         began = time.monotonic()
         try:
             with _no_bytecode():
@@ -59,7 +62,9 @@ class Verifier:
 
     def _replay(self, guard: RecoveryGuard) -> ReplayResult:
         config = guard.trace.config.replace(keep_running=False)
-        if self._unstartable and self._unstartable[0] == config:
+        # The same stack, asked in the same way whether it is ready.
+        setup = {key: value for key, value in guard.trace.settings.items() if key != "requests"}
+        if self._unstartable and self._unstartable[0] == (config.root, setup):
             raise OrdealError(self._unstartable[1])  # Rather than wait out startup_timeout again.
         if self._stage and not self._stage.recast(config):
             self.close()
@@ -77,7 +82,7 @@ class Verifier:
                 self._stage, self._held, self._built = stage, held.pop_all(), _build_inputs(config)
         except OrdealError as error:
             if stage and not stage.has_started and not (stage.run and stage.run.actions):
-                self._unstartable = config, str(error)
+                self._unstartable = (config.root, setup), str(error)
             raise
         return replay
 

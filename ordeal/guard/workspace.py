@@ -14,13 +14,15 @@ def inside(workspace: Path, path: str, what: str, *, start: StrPath = "") -> Pat
         workspace: With its own links already resolved.
         what: Names the path in an error.
     """
-    if os.path.isabs(path):
+    if os.path.isabs(path) or path.startswith("~"):
         raise ConfigError(f"{what} is {path!r}, an absolute path. It must be a relative one.")
     place = Path(workspace, start, path)
     if "\0" in path:
         raise ConfigError(f"{what} is {path!r}, which is not a file's name.")
-    if not Path(os.path.realpath(place)).is_relative_to(workspace):
-        linked = Path(os.path.normpath(place)).is_relative_to(workspace)
+    # The system follows a link before it takes "..", and Compose does so after.
+    tidy = os.path.normpath(place)
+    if not all(Path(os.path.realpath(way)).is_relative_to(workspace) for way in {str(place), tidy}):
+        linked = Path(tidy).is_relative_to(workspace)
         raise ConfigError(
             f"{what} is {path!r}, which leaves the workspace{' by a symlink' * linked}. "
             f"A guard may use only files inside {workspace}."
