@@ -140,7 +140,8 @@ def score(tool, case, seed, *, keep=None, timing=False):
 
         code, out, result.explore_time = run(tool, folder, "buggy", *explore, "--save-artifacts")
         report = json.loads(out or "{}")
-        failure = report.get("failure") or (report.get("trace") or {}).get("failure") or {}
+        trace = report.get("trace")  # The peer's holds the failure; ours is a path.
+        failure = (trace if isinstance(trace, dict) else report).get("failure") or {}
         result.found = code == 1 and failure.get("kind") in FINDINGS
         if result.found:
             replay, size = report.get("replay") or {}, report.get("finding") or report
