@@ -123,9 +123,15 @@ class Search(Judged):
         found = []
         for run in self.incidents:
             name = run.outage.name(run.traffic)
-            takes = fate(run.config, run.traffic, run.outage).latency / 1000
+            outcome, latency, _ = fate(run.config, run.traffic, run.outage)
+            takes = latency / 1000
             if self.limits.as_incident(run) == "unknown":
                 found.append(f"The traffic does not cover the limits for {name}. Raise duration.")
+            elif outcome == "success" and run.config.consecutive_failures:
+                found.append(
+                    f"A breaker that counts failures cannot see {name}. Lower the client's timeout "
+                    f"below {show(takes)}."
+                )
             elif takes * 2 >= self.limits.trip_within:
                 found.append(
                     f"With {name}, a bad call is seen only after {show(takes)} of the "

@@ -22,21 +22,23 @@ class Cause:
 
     Attributes:
         code: A stable name for it, such as "not_recorded".
-        about: The limit that it bears on, or "note" for a risk beyond either.
+        about: The limit that it bears on, or "note" for a risk that neither covers.
     """
 
     code: str
-    about: Literal["trip", "close", "note"]
+    about: Literal["trip", "close", "both", "note"]
     text: str
 
 
 def find_causes(run: "Run") -> tuple[Cause, ...]:
     healthy, faulty = fate(run.config, run.traffic, None), fate(run.config, run.traffic, run.outage)
-    causes = [*_healthy_counts_as_bad(run, healthy), *_lock(run)]
+    causes = list(_healthy_counts_as_bad(run, healthy))
     if run.changes:
-        causes += [*_trip(run, run.changes[0], faulty), *_recovery(run, faulty)]
+        causes += [*_lock(run), *_trip(run, run.changes[0], faulty), *_recovery(run, faulty)]
+    elif faulty.harmful:
+        causes += [*_lock(run), *_no_trip(run, faulty)]
     else:
-        causes += _no_trip(run, faulty)
+        causes += [*_no_trip(run, faulty), *_lock(run)]
     return (*causes, *_notes(run, faulty))
 
 
@@ -60,7 +62,7 @@ def _healthy_counts_as_bad(run: "Run", healthy: Fate) -> Iterator[Cause]:
         limit = "client timeout" if healthy.outcome == "timeout" else "slow-call threshold"
         yield Cause(
             "healthy_calls_count_as_bad",
-            "trip",
+            "both",
             f"Healthy calls take {show(run.traffic.latency)}, longer than the {limit}, so they "
             "count against the dependency even with no outage.",
         )

@@ -14,7 +14,6 @@ from ..report.document import (
     Table,
     Text,
     Timeline,
-    Tone,
 )
 from .limits import STATUSES, TONES, Limits, Result, Status, worst
 from .result import Playable
@@ -95,10 +94,6 @@ class Gate(Playable):
         return STATUSES[worst(self.results)]
 
     @property
-    def tone(self) -> Tone:
-        return "warn" if self.fragile and self.status == "passed" else TONES[self.status]
-
-    @property
     def headline(self) -> str:
         gate, production = self.results
         if "unknown" in self.results:
@@ -155,7 +150,7 @@ class Gate(Playable):
     def _why_not(self, role: str, run: Run) -> str:
         checks = self.limits.checks(run)
         check = next(c for c in checks if c.result == worst(each.result for each in checks))
-        reasons = [cause.text for cause in run.causes if cause.about == check.limit][:1]
+        reasons = [cause.text for cause in run.causes if cause.about in (check.limit, "both")][:1]
         if check.result == "unknown" and run.permitted_in_outage:
             return (
                 f"The traffic ends before the {role}'s {check.limit} can be judged. Let it run "
@@ -221,7 +216,8 @@ class Gate(Playable):
                 ("production incident", incident, self.results[1], incident.explanation),
             )
         )
-        return Document("Circuit breaker gate", self.headline, self.tone, tuple(blocks), cases)
+        tone = TONES[self.status]
+        return Document("Circuit breaker gate", self.headline, tone, tuple(blocks), cases)
 
     def rows(self) -> list[dict[str, object]]:
         """Return a row for each limit in each run."""

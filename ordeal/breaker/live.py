@@ -1,5 +1,6 @@
 """Driving a running service through an outage, in real time."""
 
+import socket
 import threading
 import time
 from bisect import bisect_left
@@ -105,6 +106,7 @@ def drill(
     steps = [(outage.end, "heal"), (outage.start, "inject"), *((t / 1000, "send") for t in ticks)]
     driver, upstream, lag = _Driver(service), service.address("upstream"), 0.0
     with LinkProxy(service.address("listen"), lambda: upstream, driver.saw_call) as link:
+        _check_dependency(service)
         _check_wiring(driver, link, service, traffic.timeout + 5)
         driver.restart_clock()
         for done, (due, step) in enumerate(sorted(steps)):
@@ -127,9 +129,19 @@ def drill(
         link.check()
         if driver.errors:
             raise driver.errors[0]
+        _check_dependency(service)
         affected = link.affected
     model = simulate(config, traffic, outage)
     return LiveRun(model, limits, driver.calls(), affected, round(lag, 3), service.tolerance)
+
+
+def _check_dependency(service: Service) -> None:
+    """Calls to a dependency that is really down can end unseen, and would pass for rejections."""
+    try:
+        socket.create_connection(service.address("upstream"), timeout=5).close()
+    except (OSError, UnicodeError) as error:
+        why = getattr(error, "strerror", None) or error
+        raise HarnessError(f"The dependency at {service.upstream} is not up: {why}.") from None
 
 
 def _check_wiring(driver: _Driver, link: LinkProxy, service: Service, timeout: float) -> None:
@@ -144,7 +156,4 @@ def _check_wiring(driver: _Driver, link: LinkProxy, service: Service, timeout: f
             "address for its dependency, and start with its breaker closed."
         )
     if answer.status >= 400:
-        raise HarnessError(
-            f"{place} answers {answer.status} before any fault. Is its dependency up at "
-            f"{service.upstream}?"
-        )
+        raise HarnessError(f"{place} answers {answer.status} before any fault.")

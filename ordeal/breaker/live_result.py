@@ -78,7 +78,7 @@ class LiveRun(Judged):
         if not self._rejections:
             return None
         first = self._rejections[0]
-        earliest = first - self._gap_near(first)
+        earliest = first - 1.5 * self._gap_near(first)  # Over one gap, since answers jitter.
         return max((end for _, end in self._through if earliest <= end <= first), default=first)
 
     @cached_property
@@ -193,7 +193,7 @@ class LiveRun(Judged):
         notes = tuple(Text(note, "warn") for note in self.doubts or self.differences)
         return (
             *([Items(notes)] if notes else []),
-            Table((f"{model.outage.kind} drill", "Live", "Model"), rows),
+            Table(("", "Live", "Model"), rows),
             Timeline((through, away, model.lane("Model")), (model.window(),)),
         )
 

@@ -57,10 +57,10 @@ class BlindSpots(Judged):
         table = Table(
             ("Drill \\ incident", "Gate", *(names[each] for each in self.incidents)), rows
         )
-        key = "BLIND: the drill passes, but the incident is not protected."
+        key = ["BLIND: the drill passes, but the incident is not protected."] if self.blind else []
         if any(gate.fragile for gate in self.gates):
-            key += " *: the other tie rule changes the cell."
-        return table, Text(key)
+            key.append("*: the other tie rule changes the cell.")
+        return (table, Text(" ".join(key))) if key else (table,)
 
     def document(self) -> Document:
         names, size = self._names(), plural(len(self.gates), "pair")

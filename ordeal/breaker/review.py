@@ -45,7 +45,8 @@ class Review(Playable):
         blocks: list[Block] = []
         cases = []
         for live in self.live:
-            blocks += Heading("Live drill"), Text(live.headline, TONES[live.status]), *live.blocks()
+            blocks.append(Heading(f"Live drill: {live.model.outage.name(live.model.traffic)}"))
+            blocks += Text(live.headline, TONES[live.status]), *live.blocks()
             outcome = "error" if live.status == "inconclusive" else live.status
             cases.append(Case(f"live drill: {live.model.outage.kind}", outcome, live.headline))
         blocks += Heading("Blind spots"), *self.blind_spots.blocks()
@@ -54,8 +55,7 @@ class Review(Playable):
         elif self.gate.results[1] == "missed" or self.gate.fragile:
             blocks.append(Text("To find the smallest fix, add --search."))
         worst = self._worst
-        tone = self.gate.tone if worst is self.gate else TONES[worst.status]
-        title = "The settings as given"
+        title, tone = "The settings as given", TONES[worst.status]
         return Document(title, worst.headline, tone, tuple(blocks), tuple(cases))
 
     def rows(self) -> list[dict[str, object]]:

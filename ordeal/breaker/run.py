@@ -166,9 +166,9 @@ def result_of(simulation: Simulation, traffic: Traffic, outage: Outage) -> Run:
         outage,
         permitted=simulation.permitted,
         rejected=simulation.rejected,
-        max_in_flight=int(simulation.peak),
+        max_in_flight=simulation.peak,
         max_waiting=simulation.peak_waiting,
         permitted_in_outage=simulation.struck,
-        unfinished=int(simulation.struck_in_flight),
+        unfinished=simulation.struck_in_flight,
         changes=tuple(simulation.breaker.changes),
     )

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from ..core.files import StrPath
 from . import values
+from .crowding import Crowding
 from .values import TICK, millis, refusal, show
 
 Error = Literal["http_5xx", "timeout", "refused"]
@@ -249,6 +250,16 @@ class Traffic:
             return range(0, millis(self.duration), millis(self.interval))
         return [round(at * 1000) for at in self.arrivals if at < self.duration]
 
+    @cached_property
+    def _crowding(self) -> dict[int, Crowding]:
+        return {}
+
+    def crowding(self, latency: int) -> Crowding:
+        """Return the overlap of calls that take `latency` milliseconds. Every run shares it."""
+        if latency not in self._crowding:
+            self._crowding[latency] = Crowding(self.ticks, latency)
+        return self._crowding[latency]
+
     def describe(self) -> str:
         calls = f"a call every {show(self.interval)} for"
         if self.arrivals is not None:
@@ -272,7 +283,7 @@ def _arrivals(name: str, value: object) -> tuple[float, ...]:
     times = [
         # The general check is ten times slower, and there may be millions.
         round(at * 1000) / 1000
-        if isinstance(at, float) and 0 <= at <= values.MAX_SECONDS
+        if (isinstance(at, float) or type(at) is int) and 0 <= at <= values.MAX_SECONDS
         else values.seconds(f"{name}[{index}]", at)
         for index, at in enumerate(values.listed(name, value))
     ]

@@ -70,7 +70,7 @@ class Simulation(ABC):
     """
 
     def __init__(self, breaker: Breaker, traffic: Traffic, outage: Outage, skip: bool) -> None:
-        self.breaker, self.ticks, self.skip = breaker, traffic.ticks, skip
+        self.breaker, self.traffic, self.ticks, self.skip = breaker, traffic, traffic.ticks, skip
         self.start, self.end = millis(outage.start), millis(outage.end)
         self.healthy = fate(breaker.config, traffic, None)
         self.faulty = fate(breaker.config, traffic, outage)
@@ -185,11 +185,7 @@ class Concurrent(Simulation):
         if target <= call:
             return
         if not isinstance(ticks, range):  # At a fixed interval the last call meets the peak anyway.
-            peak = max(self.peak, 1)
-            for each in range(call, stop):
-                if each - peak >= steady and ticks[each] - ticks[each - peak] < fate.latency:
-                    peak += 1
-            self.peak = peak
+            self.peak = max(self.peak, self.traffic.crowding(fate.latency).peak(call, stop))
         self.next_call = target
 
 
@@ -201,21 +197,20 @@ class OneAtATime(Simulation):
 
     @property
     def in_flight(self) -> int:
-        return self._running is not None
+        return int(self._running is not None)
 
     @property
     def struck_in_flight(self) -> int:
-        return self._running is self.faulty
+        return int(self._running is self.faulty)
 
     def advance(self, until: int) -> None:
         breaker, ticks, calls, skip = self.breaker, self.ticks, len(self.ticks), self.skip
         start, end, healthy, faulty = self.start, self.end, self.healthy, self.faulty
-        call, running, free_at, before = (
-            self.next_call,
-            self._running,
-            self._free_at,
-            self.permitted,
-        )
+        call, running, free_at = self.next_call, self._running, self._free_at
+        before = self.permitted
+        # With no queue and no window, one success is as good as any number of them.
+        leaps = skip and isinstance(ticks, range) and healthy.latency <= ticks.step
+        leaps = leaps and healthy.mark == CLEAN and bool(breaker.config.consecutive_failures)
         while free_at <= until:
             if running:
                 breaker.record(free_at, call - 1, running.mark)
@@ -234,13 +229,16 @@ class OneAtATime(Simulation):
                 if start <= now < end:
                     running = faulty
                     self.struck += 1
+                elif leaps and breaker.admits_all and now == ticks[call]:
+                    call = calls_before(ticks, min(start, until) if now < start else until) - 1
+                    now = ticks[call]
                 free_at = now + running.latency
             else:
                 self.rejected += 1
             call += 1
         self.next_call, self._running, self._free_at = call, running, free_at
         self.peak_waiting = max(self.peak_waiting, calls_before(ticks, until) - call)
-        self.peak = max(self.peak, self.permitted > before)
+        self.peak = max(self.peak, int(self.permitted > before))
 
 
 def begin(breaker: Breaker, traffic: Traffic, outage: Outage, *, skip: bool = True) -> Simulation:

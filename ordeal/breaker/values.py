@@ -43,7 +43,8 @@ def _number(name: str, value: object, least: float, most: float, expected: str) 
             number = math.inf
         if least <= number <= most:  # NaN fails both.
             return number
-    raise refusal(name, value, f"expected {expected}.")
+    plain = ", with no quotes or unit" if isinstance(value, str) else ""
+    raise refusal(name, value, f"expected {expected}{plain}.")
 
 
 def seconds(name: str, value: object, least: float = 0) -> float:

@@ -55,6 +55,7 @@ def test_a_verdict_that_hangs_on_the_tie_rule_is_fragile():
     assert (ours.incident.closed_at, ours.protected, ours.fragile) == (43.6, True, True)
     assert (theirs.incident.closed_at, theirs.protected, theirs.fragile) == (45.1, False, True)
     assert "45.1 s" in ours.summary()
+    assert (ours.exit_code, ours.document().tone) == (0, "good")
     assert "the close is 0.1 s late" in theirs.cause
     assert not model(**ALL, wait_open=4).gate().fragile
 
@@ -190,6 +191,7 @@ def test_bad_arguments_are_refused(ask):
         ask()
 
 
+@pytest.mark.slow
 def test_every_result_suits_a_notebook():
     pandas = pytest.importorskip("pandas")
     review = BreakerPlan().run(search=True)

@@ -82,7 +82,7 @@ def test_bad_wiring_is_found_before_any_fault(serve, free_port):
     for change, words in [
         ({"url": service.url.replace("price", "cached")}, "without calling"),
         ({"url": f"http://127.0.0.1:{free_port()}"}, "does not answer"),
-        ({"upstream": f"127.0.0.1:{free_port()}"}, "Is its dependency up"),
+        ({"upstream": f"127.0.0.1:{free_port()}"}, "is not up"),
     ]:
         with pytest.raises(HarnessError, match=words):
             breaker.live_drill(ERRORS_503, replace(service, **change))

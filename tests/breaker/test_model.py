@@ -7,7 +7,7 @@ from dataclasses import FrozenInstanceError, replace
 import pytest
 
 from ordeal import BreakerConfig, BreakerModel, ConfigError, Outage, Traffic
-from ordeal.breaker import machine, simulation
+from ordeal.breaker import crowding, machine, simulation
 from ordeal.breaker.page.recording import record
 
 from .cases import EVERY, TIMEOUTS, model, random_case, recorded, replay
@@ -34,6 +34,7 @@ def test_every_recorded_resilience4j_run_is_reproduced(name):
 def test_the_model_matches_a_naive_reference(seed, monkeypatch):
     # Small batches make the simulation look for a stretch to skip at nearly every call.
     monkeypatch.setattr(simulation, "_BATCH", [1, 3, 16, 128][seed])
+    monkeypatch.setattr(crowding, "_BLOCK", [1024, 16, 3, 1][seed])
     rng = random.Random(seed)
     for _ in range(120):
         breaker, outage = random_case(rng)

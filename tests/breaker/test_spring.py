@@ -97,6 +97,9 @@ def test_profiles(read, tmp_path):
     override = "resilience4j.circuitbreaker.instances.email.minimumNumberOfCalls: 25"
     (tmp_path / "application-prod.yml").write_text(override)
     assert read(text, "email", profiles=["prod"]).minimum_calls == 25
+    with pytest.raises(ConfigError, match=r"application-prod\.yml: line 1: .* profile 'prod'"):
+        read(text.partition("---")[0], "email")
+    assert read(text, "payments") == PAYMENTS
 
 
 def test_anchors_merge(read):

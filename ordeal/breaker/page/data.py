@@ -119,7 +119,7 @@ class _Builder:
         return self.pool(
             [
                 *map(self.pool, texts),
-                gate.tone,
+                "warn" if gate.fragile and gate.status == "passed" else TONES[gate.status],
                 self.pool([GATE_WORDS[drill], TONES[STATUSES[drill]]]),
                 self.pool([PRODUCTION_WORDS[incident], TONES[STATUSES[incident]]]),
             ]

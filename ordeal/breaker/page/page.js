@@ -175,7 +175,7 @@ function load() {
     changed = byId(name).classList.toggle("changed", chosen(name) !== control.own) || changed;
   }
   byId("reset").setAttribute("aria-disabled", !changed);
-  const tallest = Math.max(1, ...view.drill.peaks, ...view.incident.peaks);
+  const tallest = Math.max(4, ...view.drill.peaks, ...view.incident.peaks);
   drawRun("drill", "Gate drill", tallest);
   drawRun("incident", "Production incident", tallest);
   drawFigures();

@@ -48,7 +48,7 @@ def record(config: BreakerConfig, traffic: Traffic, outage: Outage) -> Recording
         simulation.peak = simulation.in_flight
         simulation.advance(duration * number // slices)
         most = max(most, simulation.peak)
-        peaks.append(int(simulation.peak))
+        peaks.append(simulation.peak)
         permitted.append(simulation.permitted)
         rejected.append(simulation.rejected)
     simulation.peak = most

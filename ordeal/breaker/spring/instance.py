@@ -11,7 +11,7 @@ from .. import values
 from ..settings import CONFIG_CHECKS, ERRORS, BreakerConfig, Error, errors
 from .classes import CLASSES, DEPENDS_ON_CLIENT, plain_name
 from .durations import parse_duration
-from .profiles import PREFIX, Document, activated, beside, conditions, in_force
+from .profiles import PREFIX, Document, activated, conditions, in_force, profile_files, read_all
 from .properties import Property, Resolver, read_documents, relaxed
 
 # An instance's or a config's keys, by relaxed name. A list has a property for each item.
@@ -83,43 +83,46 @@ def read_spring(
         profiles = [str(name).strip() for name in values.listed("profiles", given)]
     documents = read_documents(path)
     active = activated(documents, profiles)
-    documents += beside(path, active or ["default"])
+    files = profile_files(path)
+    documents += read_all(file for name in active or ["default"] for file in files.pop(name, ()))
     if profiles:
         _check_profiles(path, documents, profiles)
     used = in_force(documents, active)
     settings, names = _inherit(path, _sections(used), instance)
     if profiles is None and not active:
-        _refuse_if_profiles_matter(documents, names)
+        for document in documents:
+            for condition in conditions(document)[:1]:
+                _refuse_if_it_matters(condition.text, [document], names)
+        for profile, unread in files.items():
+            _refuse_if_it_matters(profile, read_all(unread), names)
     resolver = Resolver([each for document in used for each in document])
     return _bind(settings, resolver, CLASSES | own)
 
 
 def _check_profiles(path: Path, documents: list[Document], profiles: Sequence[str]) -> None:
     """Refuse a profile that nothing mentions, since a slip would judge the wrong settings."""
-    known = {"default"}
+    known = {"default", *profile_files(path)}
     for document in documents:
         for each in conditions(document):
             known.update(re.findall(r"[^\s,|&!()]+", each.text))
-        known.update(each.file.stem.removeprefix(f"{path.stem}-") for each in document[:1])
         for each in document:
             if each.under("spring", "profiles", "group"):
                 known.update(each.key[3:4])
     for name in profiles:
         if name not in known:
-            hint = did_you_mean(name, sorted(known - {path.stem}))
+            hint = did_you_mean(name, sorted(known))
             raise ConfigError(f"{path}: nothing here or beside it has the profile {name!r}. {hint}")
 
 
-def _refuse_if_profiles_matter(documents: list[Document], names: list[str]) -> None:
-    for document in documents:
-        needs = conditions(document)
-        for each in document if needs else ():
-            ours = each.under(*PREFIX) and len(each.key) > 4 and each.key[3] in names
-            if ours and _KEYS.get(relaxed(each.key[4])) not in _HARMLESS:
-                raise ConfigError(
-                    f"{each.place} applies only with the profile {needs[0].text[:100]!r}, and "
-                    'no profile is chosen. Set profiles, as in ["prod"], or to [] for none.'
-                )
+def _refuse_if_it_matters(profile: str, documents: list[Document], names: list[str]) -> None:
+    """With no profile chosen, we would judge settings that production may well not use."""
+    for each in (each for document in documents for each in document):
+        ours = each.under(*PREFIX) and len(each.key) > 4 and each.key[3] in names
+        if ours and _KEYS.get(relaxed(each.key[4])) not in _HARMLESS:
+            raise ConfigError(
+                f"{each.place} applies only with the profile {profile[:100]!r}, and no profile "
+                'is chosen. Set profiles, as in ["prod"], or to [] for none.'
+            )
 
 
 def _sections(documents: list[Document]) -> Sections:

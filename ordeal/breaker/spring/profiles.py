@@ -1,6 +1,7 @@
 """Which documents of a Spring configuration are in force."""
 
-from collections.abc import Collection
+import glob
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from .properties import Property, Resolver, read_documents, relaxed
@@ -65,10 +66,14 @@ def in_force(documents: list[Document], active: Collection[str]) -> list[Documen
     return kept
 
 
-def beside(path: Path, active: Collection[str]) -> list[Document]:
-    """Return the documents of each active profile's own file, such as application-prod.yml."""
-    names = (f"{path.stem}-{name}{end}" for name in active for end in (".yaml", ".yml"))
-    wanted = {name: order for order, name in enumerate(names)}
-    files = [file for file in path.parent.iterdir() if file.name in wanted] if wanted else []
-    files.sort(key=lambda file: wanted[file.name])
+def profile_files(path: Path) -> dict[str, list[Path]]:
+    """Return the files beside `path` that belong to a profile, such as application-prod.yml."""
+    found: dict[str, list[Path]] = {}
+    for file in sorted(path.parent.glob(f"{glob.escape(path.stem)}-*.y*ml")):
+        if file.suffix in (".yaml", ".yml") and file.is_file():
+            found.setdefault(file.stem.removeprefix(f"{path.stem}-"), []).append(file)
+    return found
+
+
+def read_all(files: Iterable[Path]) -> list[Document]:
     return [document for file in files for document in read_documents(file)]
