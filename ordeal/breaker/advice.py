@@ -108,14 +108,14 @@ class Search(Judged):
     def blocks(self) -> tuple[Block, ...]:
         blocks: list[Block] = []
         if self.best and self.best.changes:
-            rows = tuple(
-                (
-                    ", ".join(map(str, fix.changes)),
-                    show(fix.margin) + ("" if fix.passes_drills else "; fails the gate's drill"),
-                )
-                for fix in self.fixes
-            )
-            blocks.append(Table(("Change", "Least time to spare"), rows))
+            rows = []
+            for number, fix in enumerate(self.fixes, 1):
+                label = f"Fix {number}"
+                spare = show(fix.margin) + ("" if fix.passes_drills else "; fails the gate's drill")
+                for change in fix.changes:
+                    rows.append((label, change.name, _spelt(change.new), _spelt(change.old), spare))
+                    label = spare = ""
+            blocks.append(Table(("", "Setting", "Set to", "Now", "Time to spare"), tuple(rows)))
         advice = [*([] if self.best else self._obstacles()), *map(self._add, self.missing_drills)]
         return (*blocks, *([Items(tuple(map(Text, advice)))] if advice else []))
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # Resilience4j's Retry, and most others, make this many attempts unless told otherwise.
 _USUAL_ATTEMPTS = 3
+_NOTABLE_DELAY = 4000
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,6 +178,18 @@ def _trip(run: "Run", trip: Change, faulty: Fate) -> Iterator[Cause]:
             "trip",
             f"A call counts only when it ends, so nothing was seen of the outage for its first "
             f"{_ms(faulty.latency)}.",
+        )
+    outvoting = trip.at - start - faulty.latency
+    diluted = trip.results > max(trip.failures, trip.slow) and not (
+        by_success or (at_minimum and overdue)
+    )
+    if diluted and outvoting >= _NOTABLE_DELAY:
+        unit = "call" if config.window_type == "count" else "second"
+        yield Cause(
+            "window_dilutes",
+            "trip",
+            f"The window of {plural(config.window_size, unit)} still held healthy calls from "
+            f"before the outage, and the bad ones took {_ms(outvoting)} to outweigh them.",
         )
     yield Cause("threshold_reached", "trip", f"It opened at {_ms(trip.at)}, when {seen}.")
 

@@ -130,6 +130,7 @@ def test_the_report_names_each_lesson(line):
     ("settings", "outage", "codes"),
     [
         ({}, ERRORS_503, ["threshold_reached"]),
+        ({"window_size": 20}, Outage(end=38), ["window_dilutes", "threshold_reached"]),
         ({"ignores": ["timeout"]}, TIMEOUTS, ["ignored"]),
         ({}, SLOW, ["no_slow_threshold"]),
         ({"slow_call_threshold": 4}, SLOW, ["slow_threshold_too_high"]),
