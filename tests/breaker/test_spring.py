@@ -102,6 +102,16 @@ def test_profiles(read, tmp_path):
     assert read(text, "payments") == PAYMENTS
 
 
+def test_an_io_class_beside_a_client_that_wraps_it_is_not_guessed(read):
+    web = "org.springframework.web.client"
+    listed = f"recordExceptions: [{web}.HttpServerErrorException, java.io.IOException"
+    with pytest.raises(ConfigError, match="wrap it in classes of their own"):
+        read(instance(f"{listed}]"))
+    settled = read(instance(f"{listed}]"), exceptions={"java.io.IOException": []})
+    assert settled.records == ("http_5xx",)
+    assert read(instance(f"{listed}, {web}.ResourceAccessException]")).records == EVERY
+
+
 def test_anchors_merge(read):
     text = "common: &common {slidingWindowSize: 7, minimumNumberOfCalls: 3}\n"
     config = read(text + instance("<<: *common", "minimumNumberOfCalls: 4"))

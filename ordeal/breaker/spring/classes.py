@@ -92,6 +92,10 @@ CLASSES = {name: errors for errors, names in _TABLE.items() for name in names}
 # Some clients throw timeouts and refusals as checked exceptions, and others wrap them.
 DEPENDS_ON_CLIENT = "java.lang.RuntimeException"
 
+# These clients wrap what the network throws, so next to one of theirs a bare I/O class is in doubt.
+WRAPPING_CLIENTS = (_WEB, _REACTIVE, "feign.", "jakarta.ws.rs.", "javax.ws.rs.")
+WRAPPED = ("java.io.", "java.net.", "io.netty.", "org.apache.")
+
 
 def plain_name(name: str) -> str:
     """Spring takes a nested class with either `$` or a dot."""

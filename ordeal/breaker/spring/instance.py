@@ -9,7 +9,7 @@ from ...core.errors import ConfigError, did_you_mean
 from ...core.files import StrPath
 from .. import values
 from ..settings import CONFIG_CHECKS, ERRORS, BreakerConfig, Error, errors
-from .classes import CLASSES, DEPENDS_ON_CLIENT, plain_name
+from .classes import CLASSES, DEPENDS_ON_CLIENT, WRAPPED, WRAPPING_CLIENTS, plain_name
 from .durations import parse_duration
 from .profiles import PREFIX, Document, activated, conditions, in_force, profile_files, read_all
 from .properties import Property, Resolver, read_documents, relaxed
@@ -96,7 +96,7 @@ def read_spring(
         for profile, unread in files.items():
             _refuse_if_it_matters(profile, read_all(unread), names)
     resolver = Resolver([each for document in used for each in document])
-    return _bind(settings, resolver, CLASSES | own)
+    return _bind(settings, resolver, own)
 
 
 def _check_profiles(path: Path, documents: list[Document], profiles: Sequence[str]) -> None:
@@ -186,7 +186,7 @@ def _inherit(path: Path, sections: Sections, name: str | None) -> tuple[Settings
 
 
 def _bind(
-    settings: Settings, resolver: Resolver, classes: Mapping[str, tuple[Error, ...]]
+    settings: Settings, resolver: Resolver, own: Mapping[str, tuple[Error, ...]]
 ) -> BreakerConfig:
     fields, unmodelled = dict(_DEFAULTS), []
     for key, sources in settings.items():
@@ -198,7 +198,7 @@ def _bind(
         name, field = _KEYS[key], _MODELLED.get(_KEYS[key])
         if field in ("records", "ignores"):
             if items := resolver.items(sources):
-                fields[field] = _caught(items, classes)
+                fields[field] = _caught(items, own)
         elif len(first.key) > 5:
             raise first.refusal(f"{name} takes a single value.")
         elif field:
@@ -231,18 +231,22 @@ def _value(field: str, text: str, source: Property) -> object:
         raise source.refusal(str(error).rpartition(": ")[2]) from None
 
 
-def _caught(
-    items: list[tuple[str, Property]], classes: Mapping[str, tuple[Error, ...]]
-) -> set[Error]:
-    caught = {error for name, _ in items for error in classes.get(plain_name(name), ())}
+def _caught(items: list[tuple[str, Property]], own: Mapping[str, tuple[Error, ...]]) -> set[Error]:
+    """Return the errors that a list of classes catches, or refuse if that turns on a guess."""
+    wrapping = any(name.startswith(WRAPPING_CLIENTS) for name, _ in items)
+    doubtful = {
+        name: errors for name, errors in CLASSES.items() if wrapping and name.startswith(WRAPPED)
+    } | {DEPENDS_ON_CLIENT: ERRORS}
+    sure = {name: errors for name, errors in CLASSES.items() if name not in doubtful} | dict(own)
+    caught = {error for name, _ in items for error in sure.get(plain_name(name), ())}
     for name, source in items:
-        if plain_name(name) in classes or (
-            name == DEPENDS_ON_CLIENT and len(caught) == len(ERRORS)
-        ):
+        if plain_name(name) in sure or (name in doubtful and caught.issuperset(doubtful[name])):
             continue
         shown = name[:200] if name in source.text else "that class"
+        wraps = ": RestTemplate, WebClient and Feign wrap it in classes of their own"
+        why = wraps if name in doubtful and name != DEPENDS_ON_CLIENT else ""
         raise ConfigError(
-            f"{source.place}: which errors {shown} stands for depends on your code. Say so in "
-            f'exceptions, as in "{shown}" = ["http_5xx", "timeout", "refused"], or [] for none.'
+            f"{source.place}: which errors {shown} stands for depends on your code{why}. Say so "
+            f'in exceptions, as in "{shown}" = ["http_5xx", "timeout", "refused"], or [] for none.'
         )
     return caught
