@@ -13,6 +13,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MAX_THREADS = 32
+_ALREADY_ENDED = threading.Event()
+_ALREADY_ENDED.set()
 
 
 def in_parallel(
@@ -52,7 +54,10 @@ def in_parallel(
                     ended.wait()
                 time.sleep(0)
             break
-        except (KeyboardInterrupt, SystemExit) as error:
+        except RuntimeError:  # No thread can be started, as when Python is shutting down.
+            serve(threading.Event())
+            endings += [_ALREADY_ENDED] * _MAX_THREADS
+        except BaseException as error:  # Whatever a signal handler raises.
             interrupt = interrupt or error
             cancel.set()
     if interrupt:

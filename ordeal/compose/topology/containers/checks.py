@@ -1,25 +1,25 @@
 """Reasons not to start, found before anything is changed."""
 
 import os
-import re
 import socket
 from collections.abc import Sequence
 
 from ....core.errors import ConfigError, HarnessError, did_you_mean
 from ..addresses import is_loopback, require_unused
 from ..spec import StackSpec
+from .command import Compose
 from .engine import FOLDER, PROJECT, Engine, name_of
 from .member import Member
 from .model import Data, Model
 from .project import Project
 
 
-def check_services(spec: StackSpec, project: Project, model: Model) -> None:
+def check_services(spec: StackSpec, compose: Compose, model: Model) -> None:
     """Refuse a list of services that cannot be disrupted as asked."""
     for index, name in enumerate(spec.services):
         place = f"compose.services[{index}] is {name!r}"
         if name not in model.services:
-            raise ConfigError(f"{place}, {why_absent(name, project, model)}")
+            raise ConfigError(f"{place}, {why_absent(name, compose, model)}")
         if name in model.jobs:
             raise ConfigError(
                 f"{place}, a one-shot job that others wait for. Take it off the list."
@@ -32,18 +32,18 @@ def check_services(spec: StackSpec, project: Project, model: Model) -> None:
             )
 
 
-def why_absent(name: str, project: Project, model: Model) -> str:
+def why_absent(name: str, compose: Compose, model: Model) -> str:
     if name in model.data["services"]:
         return "which is scaled to 0 replicas."
-    # Current Compose leaves inactive services out of what it prints.
-    written = re.compile(rf"^( +){re.escape(name)}:.*(\n(\1 .*)?)*?\bprofiles\b", re.MULTILINE)
-    if name in model.inactive or any(map(written.search, project.texts.values())):
+    if compose.has_inactive(name):
         return "which belongs to a profile that is not active. Name it in compose.profiles."
-    return f"which is not a service in {project.title}. {did_you_mean(name, model.services)}"
+    return (
+        f"which is not a service in {compose.project.title}. {did_you_mean(name, model.services)}"
+    )
 
 
 def find_entry(
-    spec: StackSpec, project: Project, model: Model, existing: Sequence[Member]
+    spec: StackSpec, compose: Compose, model: Model, existing: Sequence[Member]
 ) -> str | None:
     """Return the service behind the endpoint, and refuse one that is plainly not this stack's."""
     host, port = spec.endpoint
@@ -62,7 +62,7 @@ def find_entry(
     elif not is_loopback(host):
         if "." in host or ":" in host or _resolves(host):
             return None
-        raise ConfigError(f"compose.base_url names {host!r}, {why_absent(host, project, model)}")
+        raise ConfigError(f"compose.base_url names {host!r}, {why_absent(host, compose, model)}")
     else:
         owners = (name for name, ports in published.items() if port in {p for _, p in ports})
         if (owner := next(owners, None)) or on_host:

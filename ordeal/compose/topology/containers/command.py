@@ -1,5 +1,6 @@
 """The Compose CLI. Each launch of 1.29 costs half a second, so we make few."""
 
+import json
 import os
 import re
 import shlex
@@ -9,20 +10,23 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from ....core.errors import ConfigError, HarnessError, OrdealError
+from ....core.files import write_atomic
 from ...secrets import Scrubber
 from ..tasks import Cancelled
-from .model import Model
+from .model import Data, Model
 from .project import TOP_LEVEL_NAME, Project
 
 _CHATTER = re.compile(
     r"\s*((Network|Volume|Container) \S+\s+Creat|Creating .*(\.\.\.|driver)|.*\bis obsolete\b|$)"
 )
 _LAST_LINES = 15
+# After Ctrl-C: enough for Compose to end a creation, so that none lands after our clean-up.
+_SECONDS_TO_FINISH = 3.0
 
 
 def compose_command() -> list[str]:
@@ -86,10 +90,11 @@ class Compose:
     def build(self, services: Sequence[str]) -> None:
         self._run(["build", *services], HarnessError, "The images could not be built")
 
-    def create(self, services: Sequence[str], *, build: bool) -> None:
+    def create(self, model: Model, services: Sequence[str], *, build: bool) -> None:
         """Create the services' containers, networks and volumes, and touch nothing that exists."""
         flags = ["--no-start", "--no-recreate", "--no-deps", *["--build"] * build]
-        self._run(["up", *flags, *services], HarnessError, "Compose could not create the stack")
+        failure = "Compose could not create the stack"
+        self._run(["up", *flags, *services], HarnessError, failure, model.unconditional())
 
     def start(self, service: str) -> None:
         flags = ["--detach", "--no-recreate", "--no-deps", "--no-build"]
@@ -101,11 +106,21 @@ class Compose:
             return dict(re.findall(r"(\S+) (\w{64})", self._run(["config", "--hash=*"])))
         return {}
 
+    def has_inactive(self, service: str) -> bool:
+        """Whether a service is in the files, if every profile is counted."""
+        with suppress(HarnessError):
+            return service in self._run(["--profile=*", "config", "--services"]).split()
+        return False
+
     def _run(
-        self, arguments: list[str], error: type[OrdealError] = HarnessError, failure: str = ""
+        self,
+        arguments: list[str],
+        error: type[OrdealError] = HarnessError,
+        failure: str = "",
+        override: Data | None = None,
     ) -> str:
         project = self.project
-        with self._files() as files:
+        with self._files(override) as files:
             command = [
                 *self._command,
                 f"--project-name={self.name}",
@@ -131,20 +146,25 @@ class Compose:
         return self.scrubber.scrub_output(text).splitlines()
 
     @contextmanager
-    def _files(self) -> Iterator[list[str]]:
-        if self._replacement is not None:
+    def _files(self, override: Data | None) -> Iterator[list[str]]:
+        if self._replacement:
             yield ["-"]
-        elif not self._rejects_name:
-            yield [str(path) for path in self.project.texts]
-        else:  # 1.29 does not know the top-level `name`, which we pass as an option anyway.
-            with tempfile.TemporaryDirectory(prefix="ordeal-compose-") as folder:
-                files = []
-                for index, (path, text) in enumerate(self.project.texts.items()):
-                    if TOP_LEVEL_NAME.search(text):
-                        path = Path(folder, f"{index}-{path.name}")
-                        path.write_text(TOP_LEVEL_NAME.sub("", text), encoding="utf-8")
-                    files.append(str(path))
-                yield files
+            return
+        files: dict[Path, str | None] = dict.fromkeys(self.project.texts)
+        for path, text in self.project.texts.items():
+            # 1.29 does not know the top-level `name`, which we pass as an option anyway.
+            if self._rejects_name and TOP_LEVEL_NAME.search(text):
+                files[path] = TOP_LEVEL_NAME.sub("", text)
+        if override:
+            files[Path("unconditional.json")] = json.dumps({"services": override})
+        with ExitStack() as temporary:
+            paths = []
+            for path, changed in files.items():
+                if changed is not None:
+                    folder = tempfile.TemporaryDirectory(prefix="ordeal-compose-")
+                    path = write_atomic(Path(temporary.enter_context(folder), path.name), changed)
+                paths.append(str(path))
+            yield paths
 
     def _launch(self, command: list[str]) -> tuple[int, str, str]:
         settings = {"COMPOSE_IGNORE_ORPHANS": "true", "COMPOSE_REMOVE_ORPHANS": "false"}
@@ -162,22 +182,23 @@ class Compose:
             )
         except (OSError, ValueError) as error:
             raise HarnessError(f"{self._command[0]} cannot be run: {error}") from None
-        given: str | None = self._replacement or ""
-        patience = 30  # In tenths of a second: lets a creation end, so none is left half done.
-        while True:
-            try:
-                output, problems = process.communicate(given, timeout=0.1)
-                return process.returncode, output, problems
-            except subprocess.TimeoutExpired:
-                given = None
-                patience -= self._cancel.is_set()
-                if not patience:
-                    _end(process)
-                    raise Cancelled from None
+        printed: list[tuple[str, str]] = []
+        talk = threading.Thread(
+            target=lambda: printed.append(process.communicate(self._replacement or ""))
+        )
+        talk.start()
+        while talk.is_alive() and not self._cancel.is_set():
+            talk.join(0.05)
+        talk.join(_SECONDS_TO_FINISH)
+        if not printed:
+            _end(process)
+            talk.join()
+            raise Cancelled
+        return process.returncode, *printed[0]
 
 
 def _end(process: "subprocess.Popen[str]") -> None:
-    with process:
+    with suppress(OSError):
         if os.name == "posix":  # `docker compose` runs Compose as a child.
             os.killpg(process.pid, signal.SIGKILL)
         else:

@@ -45,6 +45,7 @@ def _hash_can_tell(compose: Compose, model: Model, member: Member) -> bool:
     return (
         version.startswith("1.") == model.legacy
         and not refers
+        and member.unit.service not in model.unconditional()
         and not (model.legacy and "build" in member.service.data)
         and edited > seconds(member.found["Created"])
     )

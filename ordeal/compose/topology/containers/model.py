@@ -104,7 +104,6 @@ class Model:
     name: str
     data: Data = field(repr=False)
     services: Mapping[str, Service]
-    inactive: frozenset[str]
 
     @classmethod
     def parse(cls, text: str, project: Project) -> Self:
@@ -123,13 +122,13 @@ class Model:
             for name, body in every.items()
             if "*" in wanted or not body.get("profiles") or wanted & set(body["profiles"])
         }
-        model = cls._of(project.name, data, frozenset(every.keys() - data["services"].keys()))
+        model = cls._of(project.name, data)
         if not model.services:
             raise ConfigError(f"{project.title} has no service to run. Does it need a profile?")
         return model
 
     @classmethod
-    def _of(cls, name: str, data: Data, inactive: frozenset[str]) -> Self:
+    def _of(cls, name: str, data: Data) -> Self:
         services = {key: Service(key, body) for key, body in data["services"].items()}
         graph = {key: service.needs for key, service in services.items()}
         try:
@@ -139,7 +138,7 @@ class Model:
         running = {
             key: services[key] for key in order if key in services and services[key].replicas
         }
-        return cls(name, data, running, inactive)
+        return cls(name, data, running)
 
     @property
     def legacy(self) -> bool:
@@ -182,11 +181,28 @@ class Model:
         for key, service in self.services.items():
             if "build" in service.data:  # Shares the user's image, so that none piles up.
                 data["services"][key]["image"] = self.image(key)
-        return self._of(name, data, self.inactive)
+        return self._of(name, data)
+
+    def unconditional(self) -> Data:
+        """Return overrides, by service, without which Compose 1 would wait for ever.
+
+        It waits for a condition in `depends_on` even when it is told to start nothing.
+        """
+        return {
+            name: {
+                "depends_on": {other: {"condition": STARTED} for other in each.data["depends_on"]}
+            }
+            for name, each in self.services.items()
+            if self.legacy and set(each.needs.values()) - {STARTED}
+        }
 
     def dump(self) -> str:
+        overrides = self.unconditional()
+        services = {
+            key: body | overrides.get(key, {}) for key, body in self.data["services"].items()
+        }
         # JSON is YAML with no doubt about what is a string; YAML has no surrogate pairs, though.
-        return json.dumps(self.data, ensure_ascii=False, default=str)
+        return json.dumps(self.data | {"services": services}, ensure_ascii=False, default=str)
 
 
 def unescape(value: object) -> str:

@@ -57,7 +57,7 @@ class RunningStack:
         """Heal, then look for reasons not to start."""
         spec, engine, project = self._spec, self._engine, self._compose.project
         self._note(self._claim.heal())
-        checks.check_services(spec, project, model)
+        checks.check_services(spec, self._compose, model)
         if spec.fresh_volumes:
             model = model.private(project)
             checks.check_isolated(engine, project, model)
@@ -65,7 +65,7 @@ class RunningStack:
         self._model = model
         existing = [] if spec.fresh_volumes else members_of(engine, model)
         checks.check_same_folder(project, existing)
-        self._entry = checks.find_entry(spec, project, model, existing)
+        self._entry = checks.find_entry(spec, self._compose, model, existing)
         self._routes = [plan_route(link, model, existing) for link in spec.links]
         self._claim.begin(model, private=spec.fresh_volumes)
         there = {member.unit.service for member in existing}
@@ -89,7 +89,7 @@ class RunningStack:
         if not at_once:  # Only a fresh image shows whether the user's container is out of date.
             self._compose.build(built)
         if self._missing:
-            self._compose.create(self._missing, build=at_once and bool(built))
+            self._compose.create(model, self._missing, build=at_once and bool(built))
         members = self._members = self._claim.enrol(model, {*spec.services, self._entry or ""})
         self._wiring = Wiring(engine, model, members, self._proxies)
         self._wiring.connect(self._routes)
@@ -225,7 +225,7 @@ class RunningStack:
         if not found["State"]["Running"]:
             return
         duty = self._claim.duty(member)
-        duty.fault, member.disrupted = how, True
+        duty.fault, duty.started, member.disrupted = how, found["State"]["StartedAt"], True
         if how == "partition":
             duty.endpoints = network.endpoints_of(found) | duty.endpoints
         self._claim.save()

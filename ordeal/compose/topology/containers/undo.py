@@ -24,6 +24,7 @@ class Duty(Struct):
     Attributes:
         found: How to leave it. None for a container of ours.
         fault: The disruption that is, or is about to be, in place.
+        started: When it had last been started as the fault began, as the engine writes times.
         endpoints: Its places on networks, while it is partitioned.
         may_finish: Whether an exit with code 0 is the end of a job, which must not run twice.
     """
@@ -32,6 +33,7 @@ class Duty(Struct):
     service: str
     found: Literal["running", "paused", "stopped"] | None = None
     fault: str | None = None
+    started: str = ""
     endpoints: dict[str, Endpoint] = {}
     may_finish: bool = False
 
@@ -140,7 +142,7 @@ class Undoing:
             if status == "paused" and duty.fault:
                 self._engine.start(container, duty.name)
                 self.done.append(f"unpaused {duty.service}")
-            elif duty.fault == "stop" and status == "running":
+            elif duty.fault in ("stop", "kill") and found["State"]["StartedAt"] == duty.started:
                 self._engine.stop(container)  # It was told to, and may be half way there.
                 status = "exited"
             if status == "exited" and (duty.fault or code or not duty.may_finish):
