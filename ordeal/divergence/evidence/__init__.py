@@ -1,0 +1,1 @@
+"""What a comparison leaves behind: results, cards, reports and guards."""

@@ -1,0 +1,200 @@
+"""Comparing two callables that are both in this process."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ..core.errors import ConfigError
+from ..core.events import Event, OnEvent
+from ..core.files import workspace_root
+from .evidence.card import Pinned, Setting, conclude, portable
+from .evidence.records import FunctionRecord
+from .evidence.results import DiffResult
+from .inputs.domain import calls_of, make_domain, parameters_for
+from .inputs.types import Shapes, Unbuildable
+from .observe.compare import Comparator
+from .observe.isolated import IsolatedSide, forking, sandbox_for
+from .observe.limits import Sandbox
+from .observe.runner import HelperFailed, Runner, Side, helping
+from .observe.subject import Subject, renamed, source_of
+from .options import Options
+from .search.examine import examine
+from .search.referee import Referee
+from .values.build import capture
+from .values.names import Names, name_of, resolve, short, why_not_importable
+from .values.terms import Term
+
+
+def compare_functions(old: Any, new: Any, options: Options, on_event: OnEvent | None) -> DiffResult:
+    for side, function in (("old", old), ("new", new)):
+        if not callable(function):
+            raise ConfigError(f"The {side} version is {function!r}, which cannot be called.")
+    subjects = [
+        Subject(f, "constructor" if isinstance(f, type) else "function") for f in (old, new)
+    ]
+    labels = dict.fromkeys(short(subject.profile.source.name) for subject in subjects)
+    name = " and ".join(labels)
+    names = Names()
+    try:
+        record, pinned = _compare(name, subjects, names, options, on_event)
+    except Unbuildable as error:
+        record, pinned = (
+            FunctionRecord(name, "inconclusive", f"{error}. Give it a strategy, in strategies=."),
+            None,
+        )
+    except HelperFailed as error:
+        record, pinned = FunctionRecord(name, "inconclusive", f"{error}."), None
+    if options.equivalence_proof and record.status == "no_divergence_observed":
+        record = _proved(record, options.equivalence_proof, old, new)
+    return DiffResult(record, pinned, options, names)
+
+
+def _compare(
+    name: str, subjects: list[Subject], names: Names, options: Options, on_event: OnEvent | None
+) -> tuple[FunctionRecord, Pinned | None]:
+    old, new = subjects
+    parameters = parameters_for(old.parameters, new.parameters, options)
+    keywords = renamed(parameters, new.parameters or ())
+    new_names, twins = _twinned(old, new, names)
+    sandbox = sandbox_for(options)
+    relaid = bool(twins)
+
+    def runner(side: int, within: Sandbox) -> Runner:
+        own = (names, new_names)[side]
+        return Runner(
+            subjects[side],
+            parameters,
+            own,
+            options,
+            within,
+            keywords=keywords if side else {},
+            relaid=relaid,
+            remote=options.isolate,
+        )
+
+    with ExitStack() as stack:
+        stack.enter_context(sandbox.entered(options.seed))
+        shapes = Shapes(
+            names, [*old.reach.classes, *new.reach.classes], lambda f: calls_of(f, names, None)
+        )
+        stack.enter_context(shapes.resources)
+        domain = make_domain(
+            old, parameters, shapes, options, calls_of(old.target, names, None, new.target), new
+        )
+        runners = [runner(0, sandbox), runner(1, sandbox)]
+        for local in runners:
+            local.prepare()
+            stack.callback(local.close)
+        sides: list[Side] = list(runners)
+        if options.isolate:
+            sides = [
+                IsolatedSide(forking(partial(runner, side), options, str(side))) for side in (0, 1)
+            ]
+            for side in sides:
+                stack.callback(side.close)
+        referee = Referee(
+            sides[0], sides[1], Comparator(options.rtol, options.atol, relaid), options, names
+        )
+        profiles = old.profile, new.profile
+        tick = _ticker(name, options.max_examples, sandbox, on_event)
+        found = examine(domain, referee, profiles, options.max_examples, tick)
+    root = str(workspace_root(os.getcwd()))
+    record = conclude(
+        found, Setting(name, old.kind, "", parameters, profiles, options, (root, root))
+    )
+    record.notes.extend(
+        f"Parameter {a} is now {b}. They were compared by position, but calls by keyword break."
+        for a, b in keywords.items()
+    )
+    if found.replay is None:
+        return record, None
+    trial = found.replay.first
+    outcomes = portable(trial.old, names), portable(trial.new, names)
+    target, attribute, owner = _address(new, names)
+    return record, Pinned(
+        new.kind,
+        attribute,
+        parameters,
+        keywords,
+        trial.case,
+        *outcomes,
+        relaid,
+        target,
+        owner,
+        twins,
+    )
+
+
+def _address(subject: Subject, names: Names) -> tuple[str, str, Term]:
+    """Say how another process gets this callable: by its name, or as a method of an object."""
+    name = subject.profile.source.name
+    if subject.owner is not None:
+        method = "" if subject.owner is subject.target else getattr(subject.target, "__name__", "")
+        return name, method, capture([subject.owner], names)[0]
+    with suppress(Exception):
+        if resolve(name) == subject.target:
+            return name, "", None
+    return name if why_not_importable(name) else f"{name}#", "", None
+
+
+def _twinned(old: Subject, new: Subject, names: Names) -> tuple[Names, dict[str, str]]:
+    """Pair up the classes of which each version has a copy of its own."""
+    for cls in (*old.reach.classes, *new.reach.classes):
+        names.register(cls)
+    theirs = {
+        short(name_of(c)): c for c in reversed(new.reach.classes) if c not in old.reach.classes
+    }
+    apart = old.profile.source.name.partition(":")[0] != new.profile.source.name.partition(":")[0]
+    pairs = [
+        (mine, twin)
+        for mine in old.reach.classes
+        if mine not in new.reach.classes and (twin := theirs.get(short(name_of(mine))))
+        if apart or mine.__module__ == twin.__module__
+    ]
+    made = [s.target if s.kind == "constructor" else type(s.owner) for s in (old, new)]
+    if made[0] is not made[1] and type(None) not in made:
+        pairs.append((made[0], made[1]))
+    own = Names(names.known)
+    for mine, twin in pairs:
+        own.add_twin(names.register(mine), twin)
+    return own, {names.register(mine): names.register(twin) for mine, twin in pairs}
+
+
+def _ticker(
+    name: str, total: int | None, sandbox: Sandbox, on_event: OnEvent | None
+) -> Callable[[str, int], None]:
+    last = ("", 0.0)
+
+    def tick(phase: str, done: int) -> None:
+        nonlocal last
+        if on_event and (phase != last[0] or time.monotonic() > last[1] + 0.25):
+            last = phase, time.monotonic()
+            with sandbox.lifted():
+                on_event(
+                    Event(phase, name, done, total) if phase == "search" else Event(phase, name)
+                )
+
+    return tick
+
+
+def _proved(
+    record: FunctionRecord, proof: Callable[[Any, Any], object], old: Any, new: Any
+) -> FunctionRecord:
+    source = source_of(proof)
+    try:
+        answer = helping("equivalence proof", proof, old, new)
+    except HelperFailed as error:
+        return replace(record, status="inconclusive", reason=f"{error}.")
+    if answer is not True:
+        return replace(
+            record,
+            notes=[*record.notes, f"The proof {short(source.name)} answered {answer!r}, not True."],
+        )
+    bound = f" (source SHA-256 {source.sha256[:16]})" if source.sha256 else ""
+    return replace(
+        record, status="proven_equivalent", reason=f"by your proof {short(source.name)}{bound}"
+    )

@@ -1,0 +1,1 @@
+"""Running one version on one input, and saying what it did."""

@@ -1,0 +1,245 @@
+"""All that a callable can reach in its own project: functions, classes and constant tables."""
+
+import hashlib
+import re
+import sys
+import sysconfig
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cache, cached_property, lru_cache, partial, partialmethod
+from itertools import islice
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, get_args
+
+from ..values.names import name_of
+from ..values.standard import standard
+from ..values.terms import ATOMS, Term, node
+from .fence import OUTWARD
+from .instrument import nested_code
+from .snapshot import ADDRESS, attributes
+
+MAX_OBJECTS = 200_000
+_TABLE = 20_000  # Entries of one collection that are looked at.
+_OWN_PACKAGE = __name__.rsplit(".", 3)[0]
+
+
+@dataclass
+class Reach:
+    """Each list has the nearest first.
+
+    Attributes:
+        outward: The code may touch files, processes or the network.
+        digest: Equal on two revisions only if all this code and data is.
+    """
+
+    functions: list[FunctionType] = field(default_factory=list)
+    classes: list[type] = field(default_factory=list)
+    constants: list[Term] = field(default_factory=list)
+    outward: bool = False
+    digest: str = ""
+
+
+@cache
+def _installed_folders() -> tuple[str, ...]:
+    return tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+
+
+def is_installed(file: str) -> bool:
+    """Whether a file belongs to the standard library or to an installed package."""
+    return file.startswith((*_installed_folders(), "<frozen")) or "-packages/" in file
+
+
+def reach(*roots: object, checkout: str = "") -> Reach:
+    """Walk from callables through all that they name. `checkout` is left out of the digest."""
+    return _Walk(roots, checkout).run()
+
+
+@lru_cache(maxsize=8192)
+def _mentions(code: CodeType) -> tuple[tuple[str, ...], tuple[Any, ...], bytes]:
+    """Return the names and constants in some code, and a hash that ignores its line numbers."""
+    parts = list(nested_code(code))
+    names = tuple(dict.fromkeys(name for part in parts for name in part.co_names))
+    constants = tuple(c for part in parts for c in part.co_consts if not isinstance(c, CodeType))
+    shape = [
+        (p.co_code, p.co_names, p.co_varnames, p.co_flags, p.co_exceptiontable)
+        + (p.co_argcount, p.co_posonlyargcount, p.co_kwonlyargcount)
+        for p in parts
+    ]
+    return names, constants, hashlib.sha256(repr(shape).encode()).digest()
+
+
+class _Walk:
+    def __init__(self, roots: Iterable[object], checkout: str) -> None:
+        self.found = Reach()
+        self.checkout = checkout
+        self.hash = hashlib.sha256()
+        self.queue: deque[Any] = deque(roots)
+        self.seen: dict[int, object] = {}
+        # A function from an installed package is followed within that package.
+        modules = (getattr(getattr(r, "func", r), "__module__", None) or "" for r in self.queue)
+        self.packages = {module.partition(".")[0] for module in modules}
+
+    def run(self) -> Reach:
+        while self.queue and len(self.seen) < MAX_OBJECTS:
+            value = self.queue.popleft()
+            if type(value) in ATOMS:
+                self._constant(value)
+            elif id(value) not in self.seen:
+                self.seen[id(value)] = value
+                with suppress(Exception):  # Lazy proxies may raise on any touch.
+                    self._visit(value)
+        if self.queue:
+            self._note(id(self))  # What was not seen may have changed.
+        self.found.digest = self.hash.hexdigest()
+        return self.found
+
+    def _note(self, fact: object) -> None:
+        text = hex(fact) if type(fact) is int else ascii(fact)
+        self.hash.update((text.replace(self.checkout, "") if self.checkout else text).encode())
+
+    def _constant(self, term: Term) -> None:
+        self._note(term)
+        if term is not None and type(term) is not bool:
+            self.found.constants.append(term)
+
+    def _is_ours(self, module_name: str | None, file: str | None = None) -> bool:
+        name = module_name or ""
+        if name.partition(".")[0] in self.packages:
+            return True
+        if name.startswith(f"{_OWN_PACKAGE}."):
+            return False
+        file = file or getattr(sys.modules.get(name), "__file__", None)
+        if file:
+            return not is_installed(file)
+        return name.partition(".")[0] not in sys.stdlib_module_names
+
+    def _foreign(self, name: str) -> None:
+        package = re.split("[.:]", name)[0]
+        self._note(name)
+        if package in OUTWARD or package not in sys.stdlib_module_names:
+            self.found.outward = True
+
+    def _visit(self, value: Any) -> None:
+        kind = type(value)
+        if isinstance(value, FunctionType):
+            self._function(value)
+        elif isinstance(value, type):
+            self._class(value)
+        elif isinstance(value, ModuleType):
+            if not self._is_ours(value.__name__):
+                self._foreign(value.__name__)
+        elif isinstance(value, Enum):
+            self._constant(node("name", head=f"{name_of(kind)}.{value.name}"))
+            self.queue += [kind, value.value]
+        elif (term := standard(value, lambda inner: standard(inner, repr))) is not None:
+            self._constant(term)
+        else:
+            self._note(name_of(kind))
+            self.queue += self._parts(value)
+
+    def _parts(self, value: Any) -> Iterator[object]:
+        if self._is_ours(type(value).__module__):
+            yield type(value)
+            yield from attributes(value).values()
+        if isinstance(value, dict | list | tuple | set | frozenset | deque):
+            self._note(len(value) if len(value) <= _TABLE else id(value))
+        if isinstance(value, dict | type(vars(object))):
+            for pair in list(islice(value.items(), _TABLE)):
+                yield from pair
+        elif isinstance(value, set | frozenset):
+            yield from sorted(islice(value, _TABLE), key=lambda v: ADDRESS.sub("", repr(v)))
+        elif isinstance(value, list | tuple | deque):
+            yield from list(islice(value, _TABLE))
+        elif isinstance(value, MethodType):
+            yield from (value.__func__, value.__self__)
+        elif isinstance(value, partial | partialmethod):
+            yield from (value.func, value.args, value.keywords)
+        elif isinstance(value, property):
+            yield from (value.fget, value.fset)
+        elif isinstance(value, cached_property):
+            yield value.func
+        elif hasattr(type(value), "__wrapped__") or "__wrapped__" in attributes(value):
+            yield value.__wrapped__
+        elif get_args(value):
+            yield from get_args(value)
+        elif type(value).__name__ == "builtin_function_or_method":
+            self._foreign(name_of(value))
+            yield value.__self__ if not isinstance(value.__self__, ModuleType) else None
+        elif type(value).__name__ == "ndarray":
+            self._note(hashlib.sha256(value.tobytes()).digest())
+        elif not self._is_ours(type(value).__module__):
+            self._foreign(name_of(type(value)))
+            if type(value).__name__ != "Logger":
+                self._note(ADDRESS.sub("", repr(value)))
+
+    def _class(self, cls: type) -> None:
+        if not self._is_ours(cls.__module__) or cls.__module__ == "builtins":
+            self._foreign(name_of(cls))
+            return
+        self._note(cls.__qualname__)
+        self.found.classes.append(cls)
+        self.queue += [*cls.__bases__, *type.__subclasses__(cls)]  # Either may be dispatched to.
+        for name, member in vars(cls).items():
+            if name == "__annotations__":
+                self._annotations(member, vars(sys.modules[cls.__module__]))
+            elif not name.startswith(("__", "_abc")) or callable(member) or name == "__new__":
+                self._note(name)
+                self.queue.append(member)
+
+    def _function(self, function: FunctionType) -> None:
+        code, scope = function.__code__, function.__globals__
+        self.queue += [
+            vars(function)[n] for n in ("__wrapped__", "registry") if n in vars(function)
+        ]
+        if not self._is_ours(scope.get("__name__"), scope.get("__file__")):
+            self._foreign(name_of(function))
+            if "__wrapped__" not in vars(function):
+                return
+        else:
+            self.found.functions.append(function)
+            names, constants, digest = _mentions(code)
+            self.hash.update(digest)
+            self.found.outward |= not OUTWARD.isdisjoint(names)
+            self.queue += [c for c in constants if c is not function.__doc__]
+            self.queue += [function.__defaults__, function.__kwdefaults__]
+            self._annotations(function.__annotations__, scope)
+            self._named(names, scope)
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):
+                self.queue.append(cell.cell_contents)
+                if isinstance(cell.cell_contents, ModuleType):
+                    self._named(_mentions(code)[0], vars(cell.cell_contents))
+
+    def _annotations(self, annotations: Mapping[str, object], scope: Mapping[str, Any]) -> None:
+        """Follow the classes that arguments are instances of. The wording is not behaviour."""
+        pending = list(annotations.values())
+        while pending:
+            hint = pending.pop()
+            hint = getattr(hint, "__forward_arg__", hint)
+            if isinstance(hint, str):
+                words = (scope.get(word) for word in re.findall(r"\w+", hint))
+                pending += [word for word in words if isinstance(word, type)]
+            elif isinstance(hint, type) and not get_args(hint):
+                if self._is_ours(hint.__module__):
+                    self.queue.append(hint)
+            else:
+                pending += get_args(hint)
+
+    def _named(self, names: tuple[str, ...], scope: Mapping[str, Any]) -> None:
+        scopes, package = [scope], scope.get("__package__") or ""
+        for name in names:  # Modules that the function imports as it runs.
+            parent = package.rpartition(".")[0]
+            for full in (name, f"{package}.{name}", f"{parent}.{name}"):
+                if name not in scope and full in sys.modules and self._is_ours(full):
+                    scopes.append(vars(sys.modules[full]))
+        for held in scopes:
+            for name in names:
+                if name in held and not name.startswith("__"):
+                    value = held[name]
+                    self.queue.append(value)
+                    ours = isinstance(value, ModuleType) and self._is_ours(value.__name__)
+                    if ours and all(vars(value) is not known for known in scopes):
+                        scopes.append(vars(value))

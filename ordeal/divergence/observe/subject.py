@@ -1,0 +1,229 @@
+"""The callable under comparison: how it is called, and what its side knows about it."""
+
+import inspect
+import re
+import textwrap
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, Literal, NamedTuple
+
+from ...core.hashing import sha256_hex
+from ..values.names import name_of
+from ..values.terms import OMITTED, Term
+from .instrument import Statement, definition, instrument
+from .reach import Reach, reach
+
+_MAX_INSTRUMENTED = 300
+_KINDS = ("positional", "either", "star", "keyword", "stars")  # In the order of `inspect`'s.
+
+Kind = Literal["function", "constructor", "method", "property"]
+
+
+class Parameter(NamedTuple):
+    """`kind` is "self" for the object that a method is called on, else one of `_KINDS`."""
+
+    name: str
+    kind: str
+    optional: bool = False
+    annotation: str = ""
+
+
+class Source(NamedTuple):
+    """Where a callable was written. `sha256` is None if its source cannot be had."""
+
+    name: str
+    file: str | None
+    line: int | None
+    sha256: str | None
+
+
+class Profile(NamedTuple):
+    """What the search needs to know of one side, as data that can cross between processes.
+
+    Attributes:
+        own: The statements of the callable itself.
+        reached: The statements of all that it can reach, its own included.
+    """
+
+    source: Source
+    parameters: tuple[Parameter, ...] | None
+    constants: tuple[Term, ...]
+    own: tuple[Statement, ...]
+    reached: tuple[Statement, ...]
+    digest: str
+
+
+def parameters_of(signature: inspect.Signature) -> tuple[Parameter, ...]:
+    def text(annotation: object) -> str:
+        if annotation is inspect.Parameter.empty:
+            return ""
+        return annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+
+    return tuple(
+        Parameter(p.name, _KINDS[p.kind], p.default is not p.empty, text(p.annotation))
+        for p in signature.parameters.values()
+    )
+
+
+def signature_of(function: Any, drop_first: bool = False) -> inspect.Signature | None:
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return None
+    listed = list(signature.parameters.values())
+    if drop_first and listed and listed[0].kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD:
+        return signature.replace(parameters=listed[1:])
+    return signature
+
+
+def innermost(function: Any) -> Any:
+    """Return the plain function behind decorators, bindings, classes and callable objects."""
+    for _ in range(50):
+        if isinstance(function, partial | cached_property):
+            function = function.func
+        elif isinstance(function, MethodType):
+            function = function.__func__
+        elif isinstance(function, property):
+            function = function.fget
+        elif isinstance(function, type):
+            makers = (inspect.getattr_static(function, name) for name in ("__init__", "__new__"))
+            written = [m for m in makers if isinstance(m, FunctionType | staticmethod)]
+            if not written:
+                return function
+            function = written[0]
+        elif hasattr(function, "__wrapped__"):
+            function = function.__wrapped__
+        elif isinstance(inspect.getattr_static(type(function), "__call__", None), FunctionType):
+            function = type(function).__call__
+        else:
+            break
+    return function
+
+
+def source_of(function: Any) -> Source:
+    """Bind a callable to its source. Indentation and line ends do not change the hash."""
+    inner = innermost(function)
+    name = name_of(function if hasattr(function, "__qualname__") else inner)
+    if isinstance(inner, FunctionType) and (found := definition(inner)):
+        code = inner.__code__
+        return Source(name, code.co_filename, code.co_firstlineno, _hash(found.text))
+    if isinstance(function, type):  # Its constructor is generated, as a dataclass's is.
+        with suppress(OSError, TypeError):
+            lines, line = inspect.getsourcelines(function)
+            return Source(name, inspect.getsourcefile(function), line, _hash("".join(lines)))
+    return Source(name, None, None, None)
+
+
+def _hash(text: str) -> str:
+    return sha256_hex(textwrap.dedent(text).rstrip())
+
+
+@dataclass
+class Subject:
+    """One side's callable.
+
+    Attributes:
+        target: What is called or, for a method or property, the class that has it.
+        attribute: The name of that method or property.
+        checkout: The folder that this side's revision is in.
+    """
+
+    target: Any
+    kind: Kind = "function"
+    attribute: str = ""
+    checkout: str = ""
+
+    @cached_property
+    def member(self) -> Any:
+        if not self.attribute:
+            return self.target
+        return inspect.getattr_static(self.target, self.attribute, None)
+
+    @cached_property
+    def owner(self) -> Any:
+        """The object whose state a call can change, or None."""
+        target = self.target
+        while isinstance(target, partial):
+            if target.args or target.keywords:
+                return self.target
+            target = target.func
+        if isinstance(target, MethodType | BuiltinFunctionType):
+            bound = target.__self__
+            return None if isinstance(bound, type | ModuleType) else bound
+        plain = inspect.isroutine(target) or isinstance(target, type)
+        cached = hasattr(target, "cache_info") or type(target).__name__ == "ufunc"
+        return None if plain or cached else target
+
+    @cached_property
+    def signature(self) -> inspect.Signature | None:
+        if self.kind == "property":
+            return inspect.Signature()
+        if self.kind == "method":
+            return signature_of(getattr(self.target, self.attribute), drop_first=True)
+        return signature_of(self.target)
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...] | None:
+        if self.signature is None:
+            return None
+        receiver = (Parameter("self", "self"),) if self.attribute else ()
+        return receiver + parameters_of(self.signature)
+
+    @cached_property
+    def reach(self) -> Reach:
+        return reach(self.member, self.target, checkout=self.checkout)
+
+    @cached_property
+    def swaps(self) -> list[tuple[FunctionType, CodeType]]:
+        pairs = ((f, instrument(f)) for f in self.reach.functions[:_MAX_INSTRUMENTED])
+        return [(function, made.code) for function, made in pairs if made]
+
+    @cached_property
+    def profile(self) -> Profile:
+        def statements(function: Any) -> tuple[Statement, ...]:
+            made = instrument(function) if isinstance(function, FunctionType) else None
+            return made.statements if made else ()
+
+        source = source_of(self.member)
+        if self.attribute:
+            source = source._replace(name=f"{name_of(self.target)}.{self.attribute}")
+        inner = innermost(self.member)
+        probed = any(function is inner for function, _ in self.swaps)
+        return Profile(
+            source,
+            self.parameters,
+            tuple(self.reach.constants[:5000]),
+            statements(inner) if probed else (),
+            tuple(s for function, _ in self.swaps for s in statements(function)),
+            self.reach.digest,
+        )
+
+
+def arrangement(parameters: Sequence[Parameter], values: Sequence[Term]) -> list[tuple[str, int]]:
+    """Say how each given value is passed, by index: by position for as long as that is possible."""
+    passed, gap = [], False
+    for index, (parameter, value) in enumerate(zip(parameters, values, strict=True)):
+        if type(value) is tuple and value[0] == OMITTED[0]:
+            gap = True
+        elif parameter.kind == "either":
+            passed.append(("keyword" if gap else "positional", index))
+        else:
+            passed.append((parameter.kind, index))
+    return passed
+
+
+def renamed(old: Sequence[Parameter], new: Sequence[Parameter]) -> dict[str, str]:
+    """Return the parameters that kept their place and changed their name."""
+    before, after = {p.name for p in old}, {p.name for p in new}
+    return {
+        a.name: b.name
+        for a, b in zip(old, new, strict=False)
+        if a.kind == b.kind == "either" and a.name not in after and b.name not in before
+    }
+
+
+def is_private(name: str) -> bool:
+    return bool(re.match(r"_(?!_.*__$)", name))

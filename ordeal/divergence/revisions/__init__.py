@@ -1,0 +1,1 @@
+"""Comparing two Git revisions, each in a checkout and a process of its own."""

@@ -1,0 +1,117 @@
+"""The two revisions on disk, in a private temporary folder."""
+
+import fcntl
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ...core.errors import ConfigError, HarnessError
+from .git import WORKING_TREE, Repository
+
+_PREFIX = "ordeal-diff-"
+_GENERATED = (".py", ".so", ".pyd")
+_VERSION_MODULE = re.compile(rb"(?:from +[\w.]*\.|import +(?:[\w.]*\.)?)(_?version|__version__)\b")
+_STAND_IN = (
+    '__version__ = version = VERSION = "0.0.0"\n__version_tuple__ = version_tuple = (0, 0, 0)\n'
+)
+
+
+class Checkouts(NamedTuple):
+    """`notes` say what was supplied from outside Git."""
+
+    folders: tuple[str, str]
+    notes: list[str]
+
+
+@contextmanager
+def checked_out(
+    repository: Repository, commits: Sequence[str], borrow: Sequence[str]
+) -> Iterator[Checkouts]:
+    _sweep()
+    try:
+        home = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+        lock = os.open(home, os.O_RDONLY)
+    except OSError as error:
+        raise HarnessError(f"There is nowhere to check the revisions out: {error}") from None
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        (home / "locked").touch()
+        folders = home / "old", home / "new"
+        try:
+            for commit, folder in zip(commits, folders, strict=True):
+                if commit == WORKING_TREE:
+                    folder.mkdir()
+                    for path in repository.working_files():
+                        _copy(repository.root / path, folder / path)
+                else:
+                    repository.export(commit, folder)
+            notes = _supply(repository, folders, borrow)
+        except OSError as error:
+            raise HarnessError(f"The revisions cannot be checked out: {error}") from None
+        yield Checkouts((str(folders[0]), str(folders[1])), notes)
+    finally:
+        shutil.rmtree(home, ignore_errors=True)
+        os.close(lock)
+
+
+def _sweep() -> None:
+    """Remove what runs that were killed outright left behind. A live run holds its lock."""
+    for marker in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/locked"):
+        with suppress(OSError):
+            lock = os.open(marker.parent, os.O_RDONLY | os.O_NOFOLLOW)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if os.fstat(lock).st_uid == os.getuid():
+                    shutil.rmtree(marker.parent, ignore_errors=True)
+            finally:
+                os.close(lock)
+
+
+def _copy(source: Path, target: Path) -> None:
+    if os.path.lexists(source):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir() and not source.is_symlink():
+            skipped = shutil.ignore_patterns(".git", "__pycache__")
+            shutil.copytree(source, target, symlinks=True, ignore=skipped, dirs_exist_ok=True)
+        else:
+            shutil.copy(source, target, follow_symlinks=False)
+
+
+def _supply(repository: Repository, folders: Sequence[Path], borrow: Sequence[str]) -> list[str]:
+    """Give both revisions the generated modules that a build would have made."""
+    for path in borrow:
+        source = Path(os.path.normpath(repository.root / path))
+        if os.path.isabs(path) or ".." in Path(path).parts or not source.exists():
+            raise ConfigError(f"borrow names {path!r}, which is not a path in the working tree.")
+    generated = [path for path in repository.ignored_files() if path.endswith(_GENERATED)]
+    borrowed, made_up = {}, {}
+    for folder in folders:
+        for path in (*borrow, *generated):
+            target = folder / path
+            if not os.path.lexists(target) and (path in borrow or any(target.parent.glob("*.py"))):
+                _copy(repository.root / path, target)
+                borrowed[path] = None
+        for package in (*folder.glob("*/__init__.py"), *folder.glob("*/*/__init__.py")):
+            for name in (
+                set(_VERSION_MODULE.findall(package.read_bytes())) if package.is_file() else ()
+            ):
+                target = package.with_name(f"{name.decode()}.py")
+                path = target.relative_to(folder).as_posix()
+                if not target.exists() and repository.ignores(path):
+                    target.write_text(_STAND_IN)
+                    made_up[path] = None
+    return [
+        *(
+            f"Borrowed {path} from the working tree for both revisions, as Git does not have it."
+            for path in borrowed
+        ),
+        *(
+            f"{path} is generated and is not in the working tree, so both revisions got version 0.0.0. Build it, and it is borrowed."
+            for path in made_up
+        ),
+    ]
