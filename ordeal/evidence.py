@@ -62,9 +62,9 @@ def load_report(path: StrPath) -> Evidence:
 
         return Evidence(name, schema, Trace.from_bytes(data, source=name).document())
     if schema.startswith("ordeal.divergence"):
-        from .divergence import load_evidence
+        from .divergence.evidence.load import evidence_from
 
-        return Evidence(name, schema, load_evidence(path).document())
+        return Evidence(name, schema, evidence_from(data, name).document())
     found = f"its schema is {schema[:60]!r}" if schema else 'it has no "schema"'
     raise ConfigError(f"{name}: not a trace or a divergence card: {found}.")
 
