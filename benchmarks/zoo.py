@@ -66,6 +66,14 @@ def works(*command):
     return False
 
 
+def make_images(cases):
+    """Make each image that these cases need, unless a variable names another."""
+    files = "".join((ZOO / case / "compose.yaml").read_text() for case in cases)
+    for variable in sorted(set(re.findall(r"ZOO_\w*IMAGE", files)) - set(os.environ)):
+        script = variable.lower().replace("zoo", "make").replace("_", "-")
+        subprocess.run([ZOO / script], check=True)
+
+
 @contextmanager
 def same_compose_for_both():
     """The peer only runs `docker compose`. Where that is missing, lend it ORDEAL_COMPOSE."""
@@ -248,11 +256,7 @@ def main():
         sys.exit("This needs a Docker engine.")
     if args.keep:
         os.makedirs(args.keep, exist_ok=True)
-    if "ZOO_IMAGE" not in os.environ:
-        subprocess.run([ZOO / "make-image"], check=True)
-    chosen = args.cases or (CASES if args.verdicts else BOTH_FIND)
-    if "ZOO_REDIS_IMAGE" not in os.environ and any("redis" in case for case in chosen):
-        subprocess.run([ZOO / "make-redis-image"], check=True)
+    make_images(args.cases or (CASES if args.verdicts else BOTH_FIND))
 
     tools = [Tool("Ordeal", [sys.executable, "-m", "ordeal"], peer_config=not args.verdicts)]
     if args.peer:
