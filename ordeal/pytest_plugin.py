@@ -90,7 +90,7 @@ class Manifest(pytest.File):
 
         super().__init__(**arguments)
         self.workspace = self.path.parent.parent.resolve()
-        self.verifier = Verifier(ignore)
+        self.verifier = Verifier(self.workspace, ignore)
 
     def collect(self) -> Iterator[GuardItem]:
         from .core.errors import OrdealError

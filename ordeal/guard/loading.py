@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ..compose import Trace
 from ..core.errors import ConfigError, did_you_mean
-from ..core.files import MANIFEST, shown_path
+from ..core.files import MANIFEST, read_bytes, shown_path
+from .behaviour import MAX_WITNESS_BYTES, BehaviourGuard
 from .manifest import FOLDERS, Record, read_manifest
 from .recovery import RecoveryGuard
 from .workspace import stored_file
 
-Guard = RecoveryGuard
+Guard = RecoveryGuard | BehaviourGuard
 
 _MOST_PROBLEMS = 20
 _MOST_UNLISTED = 5
@@ -40,13 +42,20 @@ def load_guard(record: Record, workspace: Path) -> Guard:
     path = stored_file(workspace, record.path, "Its path")
     if not os.path.exists(path):
         raise ConfigError(f"{record.path} does not exist. Commit it with the manifest.")
-    guard = RecoveryGuard.load(record, path, workspace)
+    guard: Guard
+    if record.kind == "compose":
+        guard = RecoveryGuard(record, Trace.load(path, workspace=workspace))
+    else:
+        guard = BehaviourGuard(record, read_bytes(path, limit=MAX_WITNESS_BYTES))
     if (digest := guard.digest()) != record.sha256:
         raise ConfigError(
             f"{record.path} does not match the hash in its record. Restore it, or if you changed "
             f"it on purpose, set the record's sha256 to {digest}."
         )
-    guard.check()
+    if isinstance(guard, RecoveryGuard):
+        guard.check()
+    else:
+        guard.check(workspace)
     return guard
 
 
@@ -56,9 +65,9 @@ def load_guards(records: Sequence[Record], workspace: Path, *, to_run: bool) -> 
     problems: dict[str, list[str]] = {}
     for record in records:
         try:
-            guards.append(load_guard(record, workspace))
-            if to_run:
-                guards[-1].check_environment()
+            guards.append(guard := load_guard(record, workspace))
+            if to_run and isinstance(guard, RecoveryGuard):
+                guard.check_environment()
         except ConfigError as error:
             problems.setdefault(str(error), []).append(record.id)
     if not problems:

@@ -2,14 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal, overload
 
 from ..compose import ExploreResult, ReplayResult, Trace
 from ..core.errors import ConfigError
-from ..core.files import MANIFEST
+from ..core.files import MANIFEST, StrPath
+from .behaviour import BehaviourGuard
 from .loading import Guard, load_guard
 from .manifest import Record
 from .recovery import RecoveryGuard
 from .store import Change, store
+from .workspace import find_workspace
+
+if TYPE_CHECKING:
+    from ..divergence import DiffResult, RevisionsResult
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -39,19 +45,54 @@ class Finding:
         return f"<Finding {self.id} {self.change}: {self.promise!r}>"
 
 
-def promote(result: ExploreResult | ReplayResult | Trace) -> Finding:
-    """Save a replayed finding under `tests/`, and record it in the manifest.
+@overload
+def promote(result: ExploreResult | ReplayResult | Trace) -> Finding: ...
+
+
+@overload
+def promote(
+    result: "DiffResult | RevisionsResult",
+    *,
+    expected: Literal["old", "new"],
+    workspace: StrPath | None = None,
+) -> Finding: ...
+
+
+def promote(
+    result: "ExploreResult | ReplayResult | Trace | DiffResult | RevisionsResult",
+    *,
+    expected: Literal["old", "new"] | None = None,
+    workspace: StrPath | None = None,
+) -> Finding:
+    """Save a replayed finding or a divergence's witness under `tests/`, and record it.
+
+    Args:
+        expected: For a divergence, the side whose outcome is right.
+        workspace: For a divergence, the repository that holds the function, or a folder in it. By
+            default the working directory. A trace knows its own.
 
     Raises:
         ConfigError: It is no finding, or could not be replayed elsewhere. This gives the remedy.
         HarnessError: A file could not be written. The old ones are whole.
     """
-    if not isinstance(result, ExploreResult | ReplayResult | Trace):
+    if isinstance(result, ExploreResult | ReplayResult | Trace):
+        if expected or workspace:
+            raise ConfigError("expected= and workspace= are for a divergence, not for a trace.")
+        trace = result if isinstance(result, Trace) else result.trace
+        return _save(RecoveryGuard.of(trace), trace.workspace)
+
+    from ..divergence import DiffResult, RevisionsResult
+
+    if not isinstance(result, DiffResult | RevisionsResult):
         raise ConfigError(
             f"Expected what exploring, replaying or diff() returns, not a {type(result).__name__}."
         )
-    trace = result if isinstance(result, Trace) else result.trace
-    return _save(RecoveryGuard.of(trace), trace.workspace)
+    if expected not in ("old", "new"):
+        raise ConfigError(
+            f"expected is {expected!r}. Say which version is right: expected='old' or 'new'."
+        )
+    root = find_workspace(workspace)
+    return _save(BehaviourGuard.of(result, expected, root), root)
 
 
 def _save(guard: Guard, workspace: Path) -> Finding:

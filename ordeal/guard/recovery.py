@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 from ..compose import ComposeConfig, Inject, Send, Trace, templates
@@ -57,10 +56,6 @@ class RecoveryGuard:
             ),
         )
         return cls(record, trace)
-
-    @classmethod
-    def load(cls, record: Record, path: Path, workspace: Path) -> Self:
-        return cls(record, Trace.load(path, workspace=workspace))
 
     def digest(self) -> str:
         return self.trace.digest()
@@ -140,9 +135,15 @@ def _check(trace: Trace) -> int:
             "The failure was never replayed. Promote what `Replayer(trace).replay()` returns."
         )
     if not trace.replay.reproduced:
+        remedy = "Raise replay_attempts, and try again."
+        if state := trace.stack.outliving:
+            remedy = (
+                f"State that outlives a reset may be hiding it: {state}. Take your own stack down "
+                "first; for volumes, set fresh_volumes = true."
+            )
         raise ConfigError(
             f"The failure came back in none of {count(trace.replay.attempted, 'replay')}, so a "
-            "guard would be green with the bug still there. Raise replay_attempts, and try again."
+            f"guard would be green with the bug still there. {remedy}"
         )
     if trace.blockers:
         raise ConfigError(f"It could not be replayed elsewhere: {' '.join(trace.blockers)}")

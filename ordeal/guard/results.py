@@ -24,8 +24,8 @@ class GuardResult(Verdict):
     """What came of one guard.
 
     Attributes:
-        outcome: "reproduced" is the recorded bug; "different" is some other failure, which is no
-            fix; "inconclusive" shows nothing either way.
+        outcome: "reproduced" is the recorded bug, or for a witness any outcome but the expected
+            one; "different" is another failure, which is no fix; "inconclusive" shows nothing.
         reason: What went wrong, unless it is clean.
         required: How many clean attempts make it green.
         replay: The attempts of a Compose guard, each with its trace.

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from ..core.errors import ConfigError, OrdealError
 from ..core.events import Event, OnEvent, ignore
-from ..core.files import StrPath, workspace_root
+from ..core.files import StrPath
 from .describe import headline
 from .loading import Guard, choose, load_guards, read_records, unlisted_note
 from .results import GuardResult, VerifyResult
 from .verifier import Verifier, in_running_order
+from .workspace import find_workspace
 
 
 def verify(
@@ -33,15 +34,13 @@ def verify(
             reaches outside the workspace, or a `${NAME}` is unset. Nothing has been run.
     """
     part = None if shard is None else _parse_shard(shard)
-    if workspace is not None and not Path(workspace).is_dir():
-        raise ConfigError(f"The workspace {workspace} is not a folder.")
-    root = workspace_root(workspace or ".")
+    root = find_workspace(workspace)
     records = read_records(root)
     chosen = choose(records, ids)
     if part:
         chosen = chosen[part[0] - 1 :: part[1]]
     guards = load_guards(chosen, root, to_run=not dry_run)
-    results, problem = (_plan(guards), "") if dry_run else _run(guards, on_event or ignore)
+    results, problem = (_plan(guards), "") if dry_run else _run(guards, root, on_event or ignore)
     return VerifyResult(
         guards=tuple(sorted(results, key=lambda result: result.id)),
         shard=part,
@@ -62,7 +61,7 @@ def _plan(guards: list[Guard]) -> list[GuardResult]:
     ]
 
 
-def _run(guards: list[Guard], on_event: OnEvent) -> tuple[list[GuardResult], str]:
+def _run(guards: list[Guard], workspace: Path, on_event: OnEvent) -> tuple[list[GuardResult], str]:
     results: list[GuardResult] = []
     ordered, problem = in_running_order(guards), ""
 
@@ -73,7 +72,7 @@ def _run(guards: list[Guard], on_event: OnEvent) -> tuple[list[GuardResult], str
             event = Event("verify", message, len(results), len(ordered))
         on_event(event)
 
-    verifier = Verifier(relay)
+    verifier = Verifier(workspace, relay)
     try:
         for result in verifier.run(ordered):
             results.append(result)

@@ -2,9 +2,10 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from ..compose import ComposeConfig, ReplayResult
 from ..compose.replay import count_matches
@@ -12,6 +13,7 @@ from ..compose.stage import Stage
 from ..compose.story import cause
 from ..core.errors import OrdealError
 from ..core.events import OnEvent
+from .behaviour import BehaviourGuard, check_behaviour
 from .loading import Guard
 from .recovery import RecoveryGuard
 from .results import GuardResult, Outcome
@@ -21,6 +23,8 @@ def in_running_order(guards: Iterable[Guard]) -> list[Guard]:
     """Put side by side the guards that can share a build, and within those a stack."""
 
     def stack(guard: Guard) -> str:
+        if isinstance(guard, BehaviourGuard):
+            return ""  # These are quick, so they come first.
         config = guard.trace.config
         details = config.processes, config.base_url, config.services, config.fault_names
         return repr((_build_inputs(config), details, config.links, config.startup_timeout))
@@ -31,17 +35,19 @@ def in_running_order(guards: Iterable[Guard]) -> list[Guard]:
 class Verifier:
     """Keeps a guard's stack for the next guard, until `close()`. Every attempt has it reset."""
 
-    def __init__(self, on_event: OnEvent) -> None:
-        self._on_event = on_event
+    def __init__(self, workspace: Path, on_event: OnEvent) -> None:
+        self._workspace, self._on_event = workspace, on_event
         self._stage: Stage | None = None
         self._held = ExitStack()
         # Only the latest build is trusted, since two Compose files may give their images one tag.
         self._built: object = None
         self._unstartable: tuple[object, str] | None = None
 
-    def run(self, guards: Iterable[Guard]) -> Iterator[GuardResult]:
+    def run(self, guards: Sequence[Guard]) -> Iterator[GuardResult]:
         """Yield each result in turn. Where the machinery fails, that guard is inconclusive."""
-        yield from map(self._recover, guards)
+        if calls := [guard for guard in guards if isinstance(guard, BehaviourGuard)]:
+            yield from check_behaviour(calls, self._workspace)
+        yield from (self._recover(guard) for guard in guards if isinstance(guard, RecoveryGuard))
 
     def _recover(self, guard: RecoveryGuard) -> GuardResult:
         began = time.monotonic()

@@ -4,7 +4,14 @@ import os
 from pathlib import Path
 
 from ..core.errors import ConfigError
-from ..core.files import StrPath
+from ..core.files import StrPath, workspace_root
+
+
+def find_workspace(folder: StrPath | None) -> Path:
+    """Return the workspace that holds `folder`, or by default the working directory."""
+    if folder is not None and not os.path.isdir(folder):
+        raise ConfigError(f"The workspace {folder} is not a folder.")
+    return workspace_root(folder or ".")
 
 
 def inside(workspace: Path, path: str, what: str, *, start: StrPath = "") -> Path:

@@ -31,6 +31,9 @@ def test_the_first_format_still_opens_and_its_hashes_still_match(tmp_path):
     workspace = shutil.copytree(STORED, tmp_path / "copy")
     plan = verify(workspace=workspace, dry_run=True)
     assert [guard.id for guard in plan.guards] == list(RECORDS)
+    [witness] = (record for record in RECORDS.values() if record.kind == "diff")
+    (workspace / "pricing.py").write_text("def total(quantity):\n    return quantity * 9\n")
+    assert verify(witness.id, workspace=workspace).status == "passed"
     write_manifest(workspace, reversed(RECORDS.values()))
     assert (workspace / MANIFEST).read_text(encoding="utf-8") == TEXT
 

@@ -116,6 +116,12 @@ def test_a_lambda_is_refused(repo):
     ("make", "message"),
     [
         (lambda r: r.trace(counts=(3, 0)), "none of 3 replays.*replay_attempts"),
+        (
+            lambda r: replace(
+                r.trace(counts=(3, 0)), stack=Stack("compose", lasting=("a volume",))
+            ),
+            "hiding it: a volume.*fresh_volumes",
+        ),
         (lambda r: replace(r.trace(), replay=None), "never replayed"),
         (lambda r: replace(r.trace(), ending="interrupted"), "no finding"),
         (lambda r: replace(r.trace(), stack=Stack("custom")), "own topology"),

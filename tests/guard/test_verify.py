@@ -1,7 +1,10 @@
 import json
 import os
 import shutil
+import signal
+import socket
 import subprocess
+import sys
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -127,6 +130,29 @@ def test_a_stack_that_cannot_start_is_tried_once(repo):
     assert [guard.outcome for guard in result.guards] == ["inconclusive"] * 3
     assert sum("starting the stack" in event.message for event in events) == 1
     assert result.summary().count("no database is configured") == 1
+
+
+TERMINATED = """
+import os, signal, sys
+from ordeal import verify
+def listen(event):
+    if event.level == "warning" if sys.argv[1] == "between guards" else event.done == 1:
+        os.kill(os.getpid(), signal.SIGTERM)
+verify(on_event=listen)
+"""
+
+
+@pytest.mark.parametrize("when", ["between guards", "in a guard"])
+def test_sigterm_takes_the_shared_stack_down(repo, when):
+    for name in ("one", "two"):
+        repo.guard(name, replay_attempts=1)
+    done = subprocess.run([sys.executable, "-c", TERMINATED, when], cwd=repo.root)
+    assert done.returncode == -signal.SIGTERM
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", repo.port))
+    events = []
+    verify(repo.records()[0]["id"], workspace=repo.root, on_event=events.append)
+    assert not any("Healed" in event.message for event in events)
 
 
 def test_a_crlf_clone_is_verified_and_nothing_is_written_in_it(repo, cli, tmp_path):
