@@ -122,12 +122,15 @@ def copy_of(case, label, keep):
 
 def run(tool, folder, variant, *words):
     """Run a command from a cold stack. Return its exit code, its output and its duration."""
+    env = os.environ | {"VARIANT": variant}
+    if tool.name == "Peer":
+        env.pop("PYTHONPATH", None)  # Our package has the same name, and would shadow it.
     began = time.perf_counter()
     try:
         done = subprocess.run(
             [*tool.command, *words],
             cwd=folder,
-            env=os.environ | {"VARIANT": variant},
+            env=env,
             capture_output=True,
             text=True,
         )
@@ -165,9 +168,11 @@ def score(tool, case, seed, *, keep=None, timing=False):
         if not timing:
             code, _, result.fixed_time = run(tool, folder, "fixed", *explore)
             result.quiet = code == 0
-    facts = (
-        f"{k}={v:.1f}" if isinstance(v, float) else f"{k}={v}" for k, v in vars(result).items()
-    )
+    facts = [
+        f"{name}={value:.1f}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in vars(result).items()
+        if not (timing and name in ("red", "quiet", "fixed_time"))
+    ]
     print(f"{case}, seed {seed}, {tool.name}:", *facts, file=sys.stderr, flush=True)
     return result
 
