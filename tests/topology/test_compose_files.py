@@ -148,6 +148,14 @@ def test_a_service_that_is_deaf_to_sigterm_ends_in_137_and_a_crash_loop_shows(co
     assert (state.phase, state.exit_code) == ("restarting", 7)
 
 
+def test_a_slow_shutdown_is_not_taken_for_deafness(containers):
+    script = "trap 'trap - TERM; sleep 1.5; exit 0' TERM; python3 /app.py & wait"
+    containers.services["api"]["command"] = ["sh", "-c", script]
+    stack = containers.up()
+    stack.disrupt(API, "stop")
+    assert stack.states()[API].exit_code == 0
+
+
 def test_files_that_only_compose_can_put_in_are_there_after_a_reset(containers, compose_version):
     if compose_version.startswith("1."):
         pytest.skip("Compose 1 has no inline configs")
@@ -174,6 +182,7 @@ def test_a_rejected_file_is_explained_without_its_secrets(containers, compose_ve
     [
         ({"endpoint": ("api", 80)}, "does not publish its port 80.*http://api:8000"),
         ({"endpoint": ("127.0.0.1", 8000)}, "no service publishes port 8000.*http://api:8000"),
+        ({"endpoint": ("shop.invalid", 8000)}, "no service publishes port 8000"),
         ({"services": ("debug",)}, "profile that is not active"),
     ],
 )

@@ -8,9 +8,9 @@ from ....core.errors import ConfigError, HarnessError, did_you_mean
 from ..addresses import is_loopback, require_unused
 from ..spec import StackSpec
 from .command import Compose
-from .engine import FOLDER, PROJECT, Engine, name_of
+from .engine import FOLDER, PROJECT, Engine, name_of, tcp_ports
 from .member import Member
-from .model import Data, Model
+from .model import Model
 from .project import Project
 
 
@@ -45,34 +45,41 @@ def why_absent(name: str, compose: Compose, model: Model) -> str:
 def find_entry(
     spec: StackSpec, compose: Compose, model: Model, existing: Sequence[Member]
 ) -> str | None:
-    """Return the service behind the endpoint, and refuse one that is plainly not this stack's."""
+    """Return the service behind the endpoint, if it can be told.
+
+    An endpoint that is not this stack's is refused: it would sail through every fault.
+    """
     host, port = spec.endpoint
     published = {
         name: {(each.target, each.published) for each in service.ports}
         for name, service in model.services.items()
     }
+    published |= {member.unit.service: set() for member in existing}
     for member in existing:
-        published[member.unit.service] = set()
-    for member in existing:
-        published[member.unit.service] |= _published(member.found)
+        now = member.found["NetworkSettings"].get("Ports")
+        published[member.unit.service] |= tcp_ports(member.found["HostConfig"]["PortBindings"])
+        published[member.unit.service] |= tcp_ports(now)
     on_host = [name for name, service in model.services.items() if service.network_mode == "host"]
-    if host in published:
-        if host in on_host or any(target == port for target, _ in published[host]):
-            return host
-    elif not is_loopback(host):
-        if "." in host or ":" in host or _resolves(host):
-            return None
-        raise ConfigError(f"compose.base_url names {host!r}, {why_absent(host, compose, model)}")
+    if named := model.service_called(host):
+        if named in on_host or any(target == port for target, _ in published[named]):
+            return named
     else:
-        owners = (name for name, ports in published.items() if port in {p for _, p in ports})
-        if (owner := next(owners, None)) or on_host:
-            return owner or (on_host[0] if len(on_host) == 1 else None)
+        if not (is_loopback(host) or "." in host or ":" in host or _resolves(host)):
+            raise ConfigError(
+                f"compose.base_url names {host!r}, {why_absent(host, compose, model)}"
+            )
+        for name, service in model.services.items():
+            addresses = {joined.get("ipv4_address") for joined in service.networks.values()}
+            if host in addresses or port in {outer for _, outer in published[name]}:
+                return name
+        if on_host:
+            return on_host[0] if len(on_host) == 1 else None
     urls = sorted({f"http://{name}:{port}" for name in published for port, _ in published[name]})
-    who = f"{host!r} does not publish its" if host in published else "no service publishes"
+    who = f"{named!r} does not publish its" if named else "no service publishes"
+    remedy = f"Add to the service: ports: ['127.0.0.1::{port}']"
     raise ConfigError(
         f"compose.base_url is at {host}:{port}, but {who} port {port}. "
-        + (f"Published are: {', '.join(urls[:10])}." if urls else "")
-        + ("" if urls else f"Add to the service: ports: ['127.0.0.1::{port}']")
+        + (f"Published are: {', '.join(urls[:10])}." if urls else remedy)
     )
 
 
@@ -81,20 +88,6 @@ def _resolves(host: str) -> bool:
         return bool(socket.getaddrinfo(host, None))
     except (OSError, UnicodeError):
         return False
-
-
-def _published(container: Data) -> set[tuple[int, int | None]]:
-    asked = container["HostConfig"].get("PortBindings") or {}
-    given = container["NetworkSettings"].get("Ports") or {}
-    return {
-        (
-            int(port.removesuffix("/tcp")),
-            int(each["HostPort"]) if each["HostPort"].isdigit() else None,
-        )
-        for port, bindings in (*asked.items(), *given.items())
-        if port.endswith("/tcp")
-        for each in bindings or ()
-    }
 
 
 def check_endpoint_free(
@@ -106,11 +99,25 @@ def check_endpoint_free(
         return
     if any(each.unit.service == entry and each.found["State"]["Running"] for each in existing):
         return
-    if host != entry or model.services[entry].network_mode == "host":
+    named = model.service_called(host)
+    if not named or model.services[named].network_mode == "host":
         try:
-            require_unused([(engine.host if host == entry else host, port)])
+            require_unused([(engine.host if named else host, port)])
         except HarnessError:
-            raise engine.port_in_use(port, entry) from None
+            if named or is_loopback(host):
+                raise engine.port_in_use(port, entry) from None
+            raise
+
+
+def check_sidecars(spec: StackSpec, existing: Sequence[Member]) -> None:
+    """Refuse to restart a container of the user's whose network another of theirs has joined."""
+    for member in existing if {"kill", "stop"} & {*spec.disruptions} else ():
+        if (owner := member.service.network_mode.partition("service:")[2]) in spec.services:
+            raise ConfigError(
+                f"Your {member.unit.service!r} shares the network of {owner!r}, and would be left "
+                f"without one if that were restarted. Take your stack down first, or take "
+                f"{owner!r} out of compose.services."
+            )
 
 
 def check_same_folder(project: Project, existing: Sequence[Member]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from docker.errors import NotFound
 
 from .command import Compose
-from .engine import Engine, variables_of
+from .engine import Engine, tcp_ports, variables_of
 from .member import Member, seconds
 from .model import SHARED_NAMESPACES, Data, Model, Service, unescape
 
@@ -92,7 +92,10 @@ def _differences(engine: Engine, model: Model, member: Member) -> Iterator[str]:
         "healthcheck": (check, (config.get("Healthcheck") or {}).get("Test") if check else None),
         "restart": (str(data.get("restart") or "no").partition(":")[0], _restart(host, data)),
         "init": (data.get("init"), host.get("Init")),
-        "ports": ({(port.target, port.published) for port in service.ports}, _ports(host)),
+        "ports": (
+            {(port.target, port.published) for port in service.ports},
+            tcp_ports(host["PortBindings"]),
+        ),
         "volumes": _mounts(model, service, member.found),
     }
     yield from (key for key, (ours, theirs) in pairs.items() if (ours or None) != (theirs or None))
@@ -106,15 +109,6 @@ def _restart(host: Data, data: Data) -> str:
     if "restart_policy" in (data.get("deploy") or {}):  # The versions read that differently.
         return str(data.get("restart") or "no").partition(":")[0]
     return str(host["RestartPolicy"]["Name"] or "no")
-
-
-def _ports(host: Data) -> set[tuple[int, int | None]]:
-    return {
-        (int(port[:-4]), int(each["HostPort"]) or None if each["HostPort"].isdigit() else None)
-        for port, bindings in (host.get("PortBindings") or {}).items()
-        if port.endswith("/tcp")
-        for each in bindings or ()
-    }
 
 
 def _mounts(model: Model, service: Service, container: Data) -> tuple[object, object]:

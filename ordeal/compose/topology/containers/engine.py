@@ -66,11 +66,11 @@ class Engine:
                 "Local processes, in [compose.processes], need no Docker."
             ) from None
         self.api.trust_env = False  # Proxy variables are not for the engine, and cost each call.
-        url, adapter = urlsplit(self.api.base_url), getattr(self.api, "_custom_adapter", None)
-        remote = getattr(adapter, "ssh_host", None) or url.hostname or ""
-        self.local = url.scheme.startswith("http+") and remote != "ssh" and "ssh" not in url.netloc
-        self.local = self.local or is_loopback(remote)
-        self.host = LOOPBACK if self.local else remote.rpartition("@")[2].partition(":")[0]
+        self._hearing: set[str] = set()
+        ssh = getattr(getattr(self.api, "_custom_adapter", None), "ssh_host", None)
+        url = urlsplit(f"ssh://{ssh}" if ssh else self.api.base_url)
+        self.local = url.scheme.startswith("http+") or is_loopback(url.hostname or "")
+        self.host = LOOPBACK if self.local else str(url.hostname)
 
     def close(self) -> None:
         self.api.close()
@@ -146,7 +146,8 @@ class Engine:
             self.api.unpause(container)
         grace = found["Config"].get("StopTimeout")
         hurry = threading.Timer(_DEAF_SECONDS, self._kill_if_deaf, [found])
-        if grace is None and found["Config"].get("StopSignal", "SIGTERM") in ("", "SIGTERM", "15"):
+        # Asked before the signal too: some programs drop their handler while they shut down.
+        if grace is None and self._is_deaf(found):
             hurry.start()
         try:
             self.api.stop(container, timeout=GRACE_SECONDS if grace is None else grace)
@@ -156,16 +157,26 @@ class Engine:
                 hurry.join()
 
     def _kill_if_deaf(self, found: Data) -> None:
-        """The kernel drops a signal for a PID 1 that has no handler: waiting changes nothing."""
-        if found["HostConfig"].get("Init") or found["HostConfig"].get("PidMode"):
-            return
-        with suppress(HarnessError, ValueError), doing("look at a container's signals"):
-            table = self.api.top(found["Id"], ps_args="-e -o pid,caught,blocked,wchan:32")
+        with suppress(HarnessError), doing("kill a container"):
+            if self._is_deaf(found):
+                self.api.kill(found["Id"])
+
+    def _is_deaf(self, found: Data) -> bool:
+        """Whether its PID 1 surely has no use for SIGTERM, which the kernel then drops."""
+        host, name = found["HostConfig"], found["Name"]
+        usual = found["Config"].get("StopSignal", "") in ("", "SIGTERM", "15")
+        if name in self._hearing or not usual or host.get("Init") or host.get("PidMode"):
+            return False
+        with suppress(APIError, ValueError):
+            table = self.api.top(found["Id"], ps_args="-o pid,caught,blocked,wchan:32")
             for pid, caught, blocked, waits_in in table["Processes"] or ():
-                # While a thread is in sigwait(), the signals that it waits for show as unblocked.
-                hears = (int(caught, 16) | int(blocked, 16)) & _SIGTERM_BIT or "sig" in waits_in
-                if int(pid) == found["State"]["Pid"] and not hears:
-                    self.api.kill(found["Id"])
+                if int(pid) == found["State"]["Pid"]:
+                    if (int(caught, 16) | int(blocked, 16)) & _SIGTERM_BIT:
+                        self._hearing.add(name)
+                        return False
+                    # Inside sigwait(), the awaited signals show as neither caught nor blocked.
+                    return bool(re.search("[a-z]", waits_in)) and "sigtimedwait" not in waits_in
+        return False
 
     def remove(self, container: str) -> None:
         """Remove a container with its anonymous volumes. The engine never takes named ones."""
@@ -196,3 +207,14 @@ def name_of(container: Data) -> str:
 def variables_of(config: Data) -> dict[str, str]:
     """Return the environment in the config of a container or an image."""
     return dict(entry.split("=", 1) for entry in config.get("Env") or () if "=" in entry)
+
+
+def tcp_ports(bindings: Data | None) -> set[tuple[int, int | None]]:
+    """Return each port with the host's for it, or with None where the engine is to choose."""
+    pairs = (
+        (int(port.removesuffix("/tcp")), each["HostPort"])
+        for port, listed in (bindings or {}).items()
+        if port.endswith("/tcp")
+        for each in listed or ()
+    )
+    return {(inner, int(outer) or None if outer.isdigit() else None) for inner, outer in pairs}

@@ -151,6 +151,11 @@ class Model:
         needs = (need for service in self.services.values() for need in service.needs.items())
         return frozenset(name for name, condition in needs if condition == COMPLETED)
 
+    def service_called(self, host: str) -> str | None:
+        """Return the service that a URL's host names. Hosts have no case; services do."""
+        alike = (name for name in self.services if name.lower() == host.lower())
+        return host if host in self.services else next(alike, None)
+
     def image(self, service: str) -> str:
         built = f"{self.name}{'_' if self.legacy else '-'}{service}".lower()
         return str(self.services[service].data.get("image") or built)

@@ -18,7 +18,7 @@ _FILES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.y
 _OVERRIDES = tuple(name.replace(".", ".override.") for name in _FILES)
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?:(:?[-?])([^{}]*))?\})")
 
-TOP_LEVEL_NAME = re.compile(r"""^["']?name["']?[ \t]*:.*$""", re.MULTILINE)
+TOP_LEVEL_NAME = re.compile(r"""(?<![^\r\n])["']?name["']?[ \t]*:[^\r\n]*""")
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,7 @@ class RunningStack:
         self._model = model
         existing = [] if spec.fresh_volumes else members_of(engine, model)
         checks.check_same_folder(project, existing)
+        checks.check_sidecars(spec, existing)
         self._entry = checks.find_entry(spec, self._compose, model, existing)
         self._routes = [plan_route(link, model, existing) for link in spec.links]
         self._claim.begin(model, private=spec.fresh_volumes)
@@ -254,10 +255,10 @@ class RunningStack:
         self._claim.save()
 
     def address(self, host: str, port: int) -> Address | None:
-        if host not in self._model.services:
+        if not (service := self._model.service_called(host)):
             return host, port
         for member in self._members:
-            found = self._engine.find(member.id) if member.unit.service == host else None
+            found = self._engine.find(member.id) if member.unit.service == service else None
             if not found or found["State"]["Status"] not in ("running", "paused"):
                 continue
             if member.service.network_mode == "host":

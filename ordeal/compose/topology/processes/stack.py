@@ -141,7 +141,13 @@ class ProcessTopology:
         try:
             self._record = Record(tempfile.mkdtemp(prefix="ordeal-stack-"))
             self._reaper = subprocess.Popen(
-                [sys.executable, "-I", "-S", Path(__file__).with_name("reaper.py")],
+                [
+                    sys.executable,
+                    "-I",
+                    "-S",
+                    Path(__file__).with_name("reaper.py"),
+                    self._record.home,
+                ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -250,7 +256,7 @@ class ProcessTopology:
         finally:
             self._proxies.close()
             if self._reaper:
-                self._reaper.communicate()
+                self._reaper.communicate(b"0\n")  # A forked child may hold the pipe open.
             if self._journal:
                 self._journal.close()
             self._journal = self._record = self._reaper = None
