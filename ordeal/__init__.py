@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from .breaker import BreakerConfig, BreakerModel, Outage, Traffic
     from .compose import ComposeConfig, ComposeRunner, Failure, Replayer, Request, Trace
+    from .compose.scaffold import init
     from .core.errors import ConfigError, HarnessError, OrdealError
     from .core.events import Event
     from .divergence import DivergenceDiff, SideEffect, Witness, diff
@@ -37,6 +38,7 @@ __all__ = [
     "Witness",
     "diff",
     "explore",
+    "init",
     "load_report",
     "promote",
     "verify",
@@ -45,6 +47,7 @@ __all__ = [
 _HOMES = {
     ".breaker": ("BreakerConfig", "BreakerModel", "Outage", "Traffic"),
     ".compose": ("ComposeConfig", "ComposeRunner", "Failure", "Replayer", "Request", "Trace"),
+    ".compose.scaffold": ("init",),
     ".core.errors": ("ConfigError", "HarnessError", "OrdealError"),
     ".core.events": ("Event",),
     ".divergence": ("DivergenceDiff", "SideEffect", "Witness", "diff"),

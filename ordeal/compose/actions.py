@@ -97,12 +97,14 @@ class Restore(_Action, frozen=True, gc=False, tag="restore"):
 
     Attributes:
         held: How long the fault stayed in place. A replay holds it at least as long.
+        rest: How long the app was then left alone, for its timers to fire.
         landed: Whether it was seen to take effect.
     """
 
     fault: str
     service: str | None = None
     held: SecondsOrZero = _ZERO
+    rest: SecondsOrZero = _ZERO
 
     at: float = _ZERO
     seconds: float = _ZERO

@@ -166,6 +166,11 @@ class ComposeConfig(
         return Path(self.root)
 
     @property
+    def outage(self) -> float:
+        """`outage_seconds`, with its default worked out."""
+        return self.request_timeout if self.outage_seconds is None else self.outage_seconds
+
+    @property
     def files(self) -> tuple[str, ...]:
         """The Compose files that were named. Empty means Compose's own lookup."""
         assert isinstance(self.file, tuple)

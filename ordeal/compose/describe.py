@@ -194,6 +194,12 @@ def _evidence(trace: Trace, cells: Sequence[Cell], gaps_matter: bool) -> Iterato
     remarks = Counter(f"{cycle.target}: {cycle.note}" for cycle in cycles if cycle.note)
     for remark, times_seen in remarks.most_common(_COVERAGE_ROWS):
         yield Text(f"{remark} ({count(times_seen, 'time')}).", "warn")
+    unsent = [op.name for op in trace.config.requests if not op.repeatable]
+    if unsent and cycles and not trace.failure:
+        yield Text(
+            f"Never sent during a fault, since not faultable: {', '.join(unsent[:_COVERAGE_ROWS])}"
+            f"{', ...' * (len(unsent) > _COVERAGE_ROWS)}."
+        )
     if ours := sorted({cycle.fault for cycle in cycles if cycle.service is None}):
         yield Text(f"Faults at our own client do not touch the service: {', '.join(ours)}.")
 

@@ -125,13 +125,13 @@ class Executor:
         try:
             fault.inject(site)
             run.actions[-1] = structs.replace(inject, at=at, seconds=run.since(at))
-            in_place, hold = run.now(), 0.0
+            in_place, planned = run.now(), Restore(*inject.target)
             for action in pending:
                 if not isinstance(action, Send):
-                    hold = action.held if isinstance(action, Restore) else 0.0
+                    planned = action if isinstance(action, Restore) else planned
                     break
                 self._request(action, partial(fault.tamper, site))
-            time.sleep(max(0.0, hold - run.since(in_place)))
+            time.sleep(max(0.0, planned.held - run.since(in_place)))
             fault.confirm(site)
             held, at = run.since(in_place), run.now()
         finally:
@@ -140,8 +140,8 @@ class Executor:
         timeout = self._options.patience or self._config.startup_timeout
         disrupted = unit if fault.scope == "service" else None
         obstacle = self._readiness.wait(timeout, disrupted, first=False)
-        restore = Restore(
-            inject.fault, inject.service, held, at, run.since(at), site.landed, site.note
+        restore = structs.replace(
+            planned, held=held, at=at, seconds=run.since(at), landed=site.landed, note=site.note
         )
         if site.landed or obstacle:
             self._recovery = len(run.actions)
@@ -155,6 +155,8 @@ class Executor:
             )
             index = len(run.actions) - 1
             run.failure = Failure("readiness_timeout", promise, index, restore.name, obstacle)
+        else:
+            time.sleep(restore.rest)
 
     def _blame_exit(self, casualty: Casualty | None) -> bool:
         """Charge a service's exit to the last fault, however late it is noticed.

@@ -71,6 +71,9 @@ class Planner:
     def _time_left(self) -> float:
         return self._deadline - self._run.now()
 
+    def _long_wait(self) -> float:
+        return min(self._config.outage, max(self._time_left(), 0.0))
+
     def _send(self, op: Request, uses: Uses) -> Actions:
         index = len(self._run.actions)
         yield Send(op.name, uses)
@@ -119,7 +122,7 @@ class Planner:
         yield Inject(*target, replica=replica, wait=rounded(lead))
         opened = len(self._run.actions)
         hold = yield from self._window(step, target)
-        yield Restore(*target, held=rounded(hold))
+        yield Restore(*target, held=rounded(hold), rest=rounded(self._long_wait() * step.rests))
         if step.read_back and opened in self._run.values:
             op = op if self._scenario.lacking(step.read_back) else step.read_back
         if step.reads:
@@ -142,10 +145,7 @@ class Planner:
         timeout = min(max(config.delay_seconds, 0.1), config.request_timeout) if deaf else None
         hold, count = (config.delay_seconds if fault.hangs else 0.0), 1
         if step.window == "outage":
-            hold = (
-                config.request_timeout if config.outage_seconds is None else config.outage_seconds
-            )
-            hold, count = min(hold, max(self._time_left(), 0.0)), _REQUESTS_IN_AN_OUTAGE
+            hold, count = self._long_wait(), _REQUESTS_IN_AN_OUTAGE
         began = self._run.now()
         for op in islice(cycle(ops), 1 if deaf else count):
             index, uses = len(self._run.actions), self._scenario.latest(op)

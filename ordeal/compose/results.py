@@ -89,6 +89,13 @@ class ReplayResult(Verdict):
     def exit_code(self) -> ExitCode:
         return _EXIT_CODES[self.status]
 
+    def rows(self) -> list[dict[str, object]]:
+        """Return the attempts as plain rows."""
+        return [
+            {"outcome": a.outcome, "reason": a.failure.message if a.failure else a.reason}
+            for a in self.attempts
+        ]
+
     def counts(self) -> dict[str, int]:
         names = ("attempted", "reproduced", "different", "clean")
         return {name: getattr(self, name) for name in names}
@@ -105,7 +112,7 @@ class ReplayResult(Verdict):
             "failure": self.failure and self.failure.to_dict(),
             "replay": {"attempted": self.attempted, "reproduced": self.reproduced},
             **self.counts(),
-            "attempts": [{"outcome": a.outcome, "reason": a.reason} for a in self.attempts],
+            "attempts": self.rows(),
         }
 
     def _count(self, outcome: str) -> int:
@@ -167,6 +174,10 @@ class ExploreResult(Verdict):
     def exit_code(self) -> ExitCode:
         return _EXIT_CODES[self.status]
 
+    def rows(self) -> list[dict[str, object]]:
+        """Return the coverage table as plain rows."""
+        return [asdict(cell) for cell in self.coverage]
+
     def with_finding(self, id: str, trace: Path) -> Self:
         """Return a copy whose report names the guard that was saved from it."""
         return replace(self, finding=Saved(id, trace, self.trace.requests, self.trace.faults))
@@ -194,7 +205,7 @@ class ExploreResult(Verdict):
             else {"attempted": replay.attempted, "reproduced": replay.reproduced},
             "finding": finding and asdict(finding) | {"trace": shown_path(finding.trace)},
             "healing": healing and {"healed": healing.healed, "seconds": healing.seconds},
-            "coverage": [asdict(cell) for cell in self.coverage],
+            "coverage": self.rows(),
             "recoveries": [asdict(recovery) for recovery in self.recoveries],
             "mutations": mutations
             and {

@@ -1,8 +1,8 @@
 """The order in which an exploration tries things. It depends on the config and the seed alone.
 
 After the cells, it turns to the ways that recovery fails which one fault on a quiet app does not
-show: damage that only the next start reads, a loss that another service's memory hides, and an
-outage that outlasts a lease, a retry budget or a pool.
+show: damage that only the next start reads, a loss that another service's memory hides, an outage
+that outlasts a lease, a retry budget or a pool, and a timer that fires some time after a start.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,6 +25,7 @@ class Step(NamedTuple):
         writes: How many rounds of the workload's writes go just before the fault.
         window: What is sent while the fault is in place: nothing, one request, or many.
         reads: Whether anything is sent after recovery. If not, the next fault follows at once.
+        rests: Whether the app is left alone for a while between recovery and those requests.
         read_back: For a write that the app acknowledges during the fault, what reads it first.
     """
 
@@ -33,6 +34,7 @@ class Step(NamedTuple):
     writes: int = 1
     window: Literal["quiet", "one", "outage"] = "one"
     reads: bool = True
+    rests: bool = False
     read_back: Request | None = None
 
 
@@ -125,3 +127,5 @@ def _compounds(
     if config.outage_seconds != 0:
         for target in outages.values():
             yield Step(random.choice(readers), target, window="outage")
+        for target in hardest:
+            yield Step(random.choice(readers), target, window="quiet", rests=True)

@@ -85,7 +85,8 @@ def _sentence(trace: Trace, action: Action, failed: bool) -> str:
         outcome = "did not recover" if failed else f"ready in {action.seconds:.2f} s"
         remark = f" ({'' if action.landed else 'did not land: '}{action.note})" * bool(action.note)
         when = f"after {action.held:.2f} s" if action.held >= 0.05 else "at once"
-        return f"{undone} {when}: {outcome}{remark}"
+        rest = f", then left alone for {action.rest:g} s" if action.rest and not failed else ""
+        return f"{undone} {when}: {outcome}{remark}{rest}"
     return action.name
 
 

@@ -39,7 +39,7 @@ def change(data, document):
         ):
             document = document[key]
         elif isinstance(document, dict) and data.ConsumeIntInRange(0, 2) == 0:
-            fields = ComposeConfig.__struct_fields__ + ("headers", "requires", "check", "window")
+            fields = (*ComposeConfig.__struct_fields__, "headers", "requires", "check", "window")
             document[data.PickValueInList(list(fields))] = value(data)
             return
         elif data.ConsumeIntInRange(0, 5):

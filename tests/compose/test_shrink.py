@@ -40,6 +40,13 @@ def long_outage(done):
     return any(isinstance(a, Restore) and a.held > 3 and a.service == "b" for a in done)
 
 
+def timer_after_a_start(done):
+    """Each later recovery takes two seconds, and the damage comes after three."""
+    first = faults(done, "a", done[-1].uses["id"]) if done[-1].name == "read" else []
+    since = [a for a in done[first[0] :] if isinstance(a, Restore)] if first else []
+    return sum(a.rest + 2 for a in since) - 2 > 3
+
+
 def needs_an_uncaptured_write(done):
     """Also fails on correct code, if the write is missing."""
     writes = [index for index, action in enumerate(done) if action.name == "create"]
@@ -59,6 +66,7 @@ def needs_no_fault(done):
         (hidden_until_the_other_restarts, 4),
         (five_failed_calls, 7),
         (long_outage, 2),
+        (timer_after_a_start, 3),
         (needs_an_uncaptured_write, 3),
         (needs_no_fault, 5),
     ],
