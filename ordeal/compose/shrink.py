@@ -101,6 +101,11 @@ class _Shrinker:
             keep = now.without(indices - now.needed)
             return keep != now.all and self._try(subset(now.actions, sorted(keep)))
 
+        def drop_namesakes() -> None:
+            now = shape()
+            if any(drop(now, group) for group in now.namesakes()):
+                drop_namesakes()
+
         now = shape()
         drop(now, now.reads - now.windows)
         now = shape()
@@ -110,6 +115,7 @@ class _Shrinker:
         if len(shape().cycles) > 1:
             self._try(shape().merged())
         self._try(shape().on_first_captures())
+        drop_namesakes()
         size = max(len(shape().pieces()) // 2, 1)
         while True:
             start, progress = 0, False
@@ -121,8 +127,7 @@ class _Shrinker:
             if size == 1 and not progress:
                 break
             size = max(size // 2, 1)
-        while any(drop(now, group) for now in [shape()] for group in now.namesakes()):
-            pass
+        drop_namesakes()
         now, seconds = shape(), self._original.config.outage
         # A hang that no request runs into does its harm by its length alone.
         timed = not now.windows and any(
