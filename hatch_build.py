@@ -1,5 +1,6 @@
 """Builds the man page from the command line's own parser, and puts it in the wheel."""
 
+import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +23,7 @@ class ManPageHook(BuildHookInterface):
         sys.path[:0] = [self.root, str(Path(self.root, "cli"))]
         from ordeal_cli.parser import build_parser
 
+        os.environ["COLUMNS"] = "1000"  # man wraps the lines, so argparse must not.
         parser = build_parser()
         # The generator would run an epilog's lines together, and leave out those of commands.
         _, exit_codes = parser.epilog.split("\n\n")

@@ -1,7 +1,7 @@
 """The whole parser, from which `--help` and the man page both come."""
 
 import argparse
-import pkgutil
+import os
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -37,7 +37,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"ordeal {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    found = {module.name for module in pkgutil.iter_modules(package.__path__)}
+    # pkgutil would list them too, but it loads inspect, which slows --help.
+    files = os.listdir(package.__path__[0])
+    found = {name[:-3] for name in files if name.endswith(".py") and name[0].isalpha()}
     for name in (*(name for name in _ORDER if name in found), *sorted(found.difference(_ORDER))):
         import_module(f".{name}", package.__name__).register(commands)
     return parser

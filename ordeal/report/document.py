@@ -7,6 +7,8 @@ the renderer's job.
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
+
 Tone = Literal["good", "bad", "warn", "plain"]
 
 
@@ -62,8 +64,8 @@ class Table:
     brief: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+# A trace may give a million of these, and a dataclass takes several times as long to build.
+class Span(Struct, frozen=True, gc=False):
     """A stretch of a lane, in seconds. One with `end == start` is a point."""
 
     start: float

@@ -45,7 +45,8 @@ def fields(kind):
 
 def plain(text):
     """Drop what varies with the Python version, the process or a private module's name."""
-    return re.sub(r"(?<![\w.'\"/])(?:[a-z_]\w*\.)+(?=[A-Za-z_])| at 0x\w+", "", str(text))
+    text = re.sub(r"\*<class '(.*?)'>", r"Unpack[\1]", str(text))  # Python 3.11's spelling.
+    return re.sub(r"(?<![\w.'\"/])(?:[a-z_]\w*\.)+(?=[A-Za-z_])| at 0x\w+", "", text)
 
 
 def signature(indent, opening, value):
