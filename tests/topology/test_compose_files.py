@@ -162,10 +162,25 @@ def test_files_that_only_compose_can_put_in_are_there_after_a_reset(containers, 
     lab = containers
     lab.file["configs"] = {"motd": {"content": "hello"}}
     lab.services["api"]["configs"] = [{"source": "motd", "target": "/tmp/motd"}]
-    stack = lab.up()
+    lab.add_job("tracing", "true", profiles=["inactive"])
+    optional = {"condition": "service_healthy", "required": False}
+    lab.services["api"]["depends_on"] = {"tracing": optional}
+    stack = lab.up(fresh_volumes=True)
     assert lab.ask(stack, "read", name="motd") == "hello"
     stack.reset()
     assert lab.ask(stack, "read", name="motd") == "hello"
+
+
+def test_a_failed_build_is_shown_and_leaves_nothing(containers):
+    lab = containers
+    (lab.root / "Dockerfile").write_text(
+        f"FROM {lab.image}\nRUN echo {lab.name}-$((3+4)); exit 4\n"
+    )
+    lab.services["api"] = {"build": ".", "ports": ["127.0.0.1::8000"]}
+    with pytest.raises(HarnessError, match=f"{lab.name}-7"):
+        lab.open().up()
+    assert not [each for each in lab.docker.api.containers(all=True) if lab.name in each["Command"]]
+    assert not lab.leftovers()
 
 
 def test_a_rejected_file_is_explained_without_its_secrets(containers, compose_version):

@@ -46,6 +46,14 @@ class Blueprint:
         host: Data = self.config["HostConfig"]
         return host
 
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it can be created out of turn: it names no container, and fills no volume."""
+        host = self.host
+        shares = any(host[key].startswith("container:") for key in SHARED_NAMESPACES.values())
+        volumes = any(not each.startswith("/") for each in host.get("Binds") or ())
+        return not (shares or volumes or any(map(host.get, ("VolumesFrom", "Links", "Mounts"))))
+
     def complete(self, model: Model, service: Service, names: Mapping[str, Sequence[str]]) -> None:
         """Add what Compose 1 puts off until it starts a container. `names` is by service."""
         for option, key in SHARED_NAMESPACES.items():

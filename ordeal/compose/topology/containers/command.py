@@ -11,7 +11,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from ....core.errors import ConfigError, HarnessError, OrdealError
@@ -22,7 +22,9 @@ from .model import Data, Model
 from .project import TOP_LEVEL_NAME, Project
 
 _CHATTER = re.compile(
-    r"\s*((Network|Volume|Container) \S+\s+Creat|Creating .*(\.\.\.|driver)|.*\bis obsolete\b|$)"
+    r"\s*((Network|Volume|Container) \S+\s+Creat|Creating .*(\.\.\.|driver)|.*\bis obsolete\b|$"
+    r"|---> |Removing intermediate|Sending build context|Image \S+ Building"
+    r"|.*\bbuildx\b|DEPRECATED)"
 )
 _LAST_LINES = 15
 # After Ctrl-C: enough for Compose to end a creation, so that none lands after our clean-up.
@@ -57,17 +59,25 @@ def _has_plugin(docker: str) -> bool:
 
 
 class Compose:
-    """Runs Compose on one project. Nothing that it prints leaves here unscrubbed."""
+    """Runs Compose on one project. Nothing that it prints leaves here unscrubbed.
+
+    Attributes:
+        abandoned: The containers in which steps of a build failed. The older builder keeps them.
+    """
 
     def __init__(self, project: Project, cancel: threading.Event | None = None) -> None:
         self.project, self.name = project, project.name
         self.scrubber = Scrubber()
         for secret in project.secrets:
             self.scrubber.add(secret)
-        self._command = compose_command()
         self._cancel = cancel or threading.Event()
         self._replacement: str | None = None
         self._rejects_name = False
+        self.abandoned: set[str] = set()
+
+    @cached_property
+    def _command(self) -> list[str]:
+        return compose_command()
 
     def read(self) -> Model:
         """Return the merged, interpolated files."""
@@ -79,7 +89,7 @@ class Compose:
             self._rejects_name = True
             return self.read()
         model = Model.parse(text, self.project)
-        for secret in model.secrets():
+        for secret in {*model.secrets()} - model.services.keys():
             self.scrubber.add(secret)
         return model
 
@@ -132,9 +142,12 @@ class Compose:
             ]
             code, output, problems = self._launch(command)
         if code:
+            made = set(re.findall(r"(?m)^ ---> Running in (\w{12})$", output))
+            self.abandoned = made - set(re.findall(r"intermediate container (\w{12})", output))
             told = [line for line in problems.splitlines() if not _CHATTER.match(line)]
             # The older builder prints the output of a failed step to standard output.
-            steps = output.splitlines() if error is HarnessError else []
+            steps = output.splitlines() if arguments[0] != "config" else []
+            steps = [line for line in steps if not _CHATTER.match(line)]
             last = "\n".join(f"  {line[:500]}" for line in self._scrubbed([*steps, *told]))
             raise error(f"{failure}:\n{last or f'  exit code {code}'}")
         return output

@@ -145,7 +145,7 @@ class Engine:
         if found["State"]["Paused"]:
             self.api.unpause(container)
         grace = found["Config"].get("StopTimeout")
-        hurry = threading.Timer(_DEAF_SECONDS, self._kill_if_deaf, [found])
+        hurry = threading.Timer(_DEAF_SECONDS, self._hurry, [found])
         # Asked before the signal too: some programs drop their handler while they shut down.
         if grace is None and self._is_deaf(found):
             hurry.start()
@@ -156,10 +156,10 @@ class Engine:
             if hurry.is_alive():
                 hurry.join()
 
-    def _kill_if_deaf(self, found: Data) -> None:
-        with suppress(HarnessError), doing("kill a container"):
-            if self._is_deaf(found):
-                self.api.kill(found["Id"])
+    def _hurry(self, found: Data) -> None:
+        """Kill a container that missed its signal, or repeat that if it was only still starting."""
+        with suppress(HarnessError), doing("signal a container"):
+            self.api.kill(found["Id"], "SIGKILL" if self._is_deaf(found) else "SIGTERM")
 
     def _is_deaf(self, found: Data) -> bool:
         """Whether its PID 1 surely has no use for SIGTERM, which the kernel then drops."""

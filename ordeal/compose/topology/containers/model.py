@@ -184,6 +184,9 @@ class Model:
             if network and not network.get("external"):
                 network.pop("name", None)
         for key, service in self.services.items():
+            for other in service.needs.keys() - data["services"].keys():
+                if service.can_do_without(other):  # Its profile is inactive, so it was not printed.
+                    del data["services"][key]["depends_on"][other]
             if "build" in service.data:  # Shares the user's image, so that none piles up.
                 data["services"][key]["image"] = self.image(key)
         return self._of(name, data)

@@ -1,6 +1,7 @@
 """The containers of one run."""
 
 import threading
+from contextlib import suppress
 from dataclasses import replace
 
 from ....core.errors import ConfigError, HarnessError, did_you_mean
@@ -102,11 +103,13 @@ class RunningStack:
         adopted = [member for member in members if member.adopted]
         secrets = {*self._compose.project.secrets}
         secrets.update(*(secrets_in(variables_of(each.found["Config"])) for each in members))
+        # A password such as `postgres` that is also a service's name cannot be hidden, and blanking
+        # that name in every report would only give it away.
         self._facts = StackFacts(
             adopted=tuple(dict.fromkeys(member.unit.service for member in adopted)),
             stale=tuple(drift(engine, self._compose, model, adopted)),
             images={member.unit.service: member.found["Image"] for member in members},
-            secrets=tuple(sorted(secrets)),
+            secrets=tuple(sorted(secrets - model.services.keys())),
             entry=self._entry,
         )
         if any(member.blueprint and member.blueprint.amended for member in members):
@@ -140,15 +143,24 @@ class RunningStack:
             api.remove_volume(volume["Name"])
             api.create_volume(volume["Name"], labels=volume["Labels"])
 
-        for member in self._members:  # In order, because some refer to others by name.
-            if member.blueprint:
-                record.duties.pop(member.id, None)
-                member.id = member.blueprint.create(self._engine)
-                member.finished = member.disrupted = False
+        def create(member: Member) -> None:
+            assert member.blueprint
+            record.duties.pop(member.id, None)
+            member.id = member.blueprint.create(self._engine)
+            member.finished = member.disrupted = False
+
+        ours = {member: member.blueprint for member in self._members if member.blueprint}
+        in_parallel(create, (member for member, plan in ours.items() if plan.stands_alone))
+        for member, plan in ours.items():
+            if not plan.stands_alone:
+                create(member)
         self._wiring.forget()
 
     def close(self, *, keep: bool) -> None:
         self._proxies.heal()
+        for container in self._compose.abandoned:
+            with suppress(HarnessError), doing("remove what a failed build left"):
+                self._engine.api.remove_container(container, v=True)
         try:
             self._claim.release(keep=keep)
         finally:

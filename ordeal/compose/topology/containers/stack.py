@@ -50,15 +50,10 @@ class DockerTopology:
             env_file=spec.env_file,
         )
         compose = Compose(project, self._cancel)
-        models: list[Model] = []
         try:
-            # Importing the SDK takes about as long as Compose does to read the files.
-            together(
-                [lambda: models.append(compose.read()), partial(self._connect, compose)],
-                self._cancel,
-            )
+            model = self._read_and_connect(compose)
             stack = self._running()
-            self._change("prepare the stack", partial(stack.prepare, models[0]))
+            self._change("prepare the stack", partial(stack.prepare, model))
             self._on_event(Event("stack", stack.plan(build=self._build)))
             self._change("create the stack", partial(stack.create, build=self._build))
             self._change("start the stack", stack.start)
@@ -70,10 +65,23 @@ class DockerTopology:
             raise
         self._started = True
 
-    def _connect(self, compose: Compose) -> None:
-        from .running import RunningStack
+    def _read_and_connect(self, compose: Compose) -> Model:
+        """Do both at once: importing the SDK takes about as long as Compose does to read."""
+        models: list[Model] = []
+        refusals: list[OrdealError] = []
 
-        self._stack = RunningStack(self._spec, compose, self._proxies, self._cancel)
+        def connect() -> None:
+            from .running import RunningStack
+
+            try:
+                self._stack = RunningStack(self._spec, compose, self._proxies, self._cancel)
+            except OrdealError as error:  # Held back, so that a race does not choose the message.
+                refusals.append(error)
+
+        together([lambda: models.append(compose.read()), connect], self._cancel)
+        if refusals:
+            raise refusals[0]
+        return models[0]
 
     def _running(self) -> "RunningStack":
         if not self._stack:
