@@ -1,7 +1,8 @@
 """Ordeal and the peer on the zoo of buggy Compose apps. Needs Docker.
 
 By default it times both on bugs that both find, which takes a few minutes. With --verdicts it
-scores both on each case and seed, which for the whole zoo takes hours.
+scores both on each case and seed, which for the whole zoo takes hours. With --soak it looks
+for false alarms in short runs; give it enough --jobs to keep every core busy.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -34,6 +36,7 @@ FINDINGS = {
     "capture_error",
 }
 SHRINK_SLACK = 2
+SOAK_STEPS = 3
 # After three clean replays, the peer's `verify --ci` still exits 2, for want of other evidence.
 PEER_REPLAYED_CLEANLY = "post-fix control is not passed"
 
@@ -215,7 +218,28 @@ def verdicts(tools, args):
         pool.shutdown(cancel_futures=True)
     totals = ", ".join(f"{name} {count} of {len(cases)}" for name, count in perfect.items())
     print(f"\nRight on every seed, and within {SHRINK_SLACK} actions of the shortest: {totals}.")
-    return perfect["Ordeal"] == len(cases)
+    return perfect.get("Ordeal", len(cases)) == len(cases)
+
+
+def soak(tools, args):
+    """Print how many short runs on fixed apps pass. Each has its own seed and the next fault."""
+
+    def passes(case, seed):
+        with copy_of(case, f"soak{seed}", args.keep) as folder:
+            config = folder / "ordeal.toml"
+            faults = tomllib.loads(config.read_text())["compose"]["faults"]
+            short = f'faults = ["{faults[seed % len(faults)]}"]\nsteps = {SOAK_STEPS}'
+            config.write_text(re.sub(r"(?m)^faults = .*", short, config.read_text()))
+            return run(tools[0], folder, "fixed", "explore", "--seed", str(seed))[0] == 0
+
+    header("Case", "Runs that passed", "Load average")
+    sound = True
+    with ThreadPoolExecutor(args.jobs) as pool:
+        for case in args.cases or CASES:
+            passed = sum(pool.map(passes, [case] * args.soak, range(args.soak)))
+            row(f"`{case}`", f"{passed}/{args.soak}", f"{os.getloadavg()[0]:.1f}")
+            sound &= passed == args.soak
+    return sound
 
 
 def timings(tools, args):
@@ -250,9 +274,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", help="the Python of the peer's environment; omit to skip it")
     parser.add_argument("--verdicts", action="store_true", help="score, instead of timing")
+    parser.add_argument("--soak", type=int, metavar="N", help="N short runs of each fixed app")
+    parser.add_argument("--only", choices=["Ordeal", "Peer"], help="score just one tool")
     parser.add_argument("--cases", nargs="+", choices=CASES, metavar="CASE")
     parser.add_argument("--seeds", nargs="+", type=int, help="default: 1 to 5; 42 for timing")
-    parser.add_argument("--jobs", type=int, default=1, help="runs at once, for --verdicts")
+    parser.add_argument("--jobs", type=int, default=1, help="runs at once, unless timing")
     parser.add_argument("--rounds", type=int, default=2, help="repeats, for timing")
     parser.add_argument("--keep", metavar="DIR", help="keep each run's traces and logs here")
     args = parser.parse_args()
@@ -261,14 +287,15 @@ def main():
         sys.exit("This needs a Docker engine.")
     if args.keep:
         os.makedirs(args.keep, exist_ok=True)
-    make_images(args.cases or (CASES if args.verdicts else BOTH_FIND))
+    make_images(args.cases or (CASES if args.verdicts or args.soak else BOTH_FIND))
 
     tools = [Tool("Ordeal", [sys.executable, "-m", "ordeal"], peer_config=not args.verdicts)]
     if args.peer:
         command = Path(args.peer).absolute().with_name("ordeal")
         tools.append(Tool("Peer", [str(command)], peer_config=True))
     with same_compose_for_both():
-        return 0 if (verdicts if args.verdicts else timings)(tools, args) else 1
+        work = soak if args.soak else verdicts if args.verdicts else timings
+        return 0 if work([t for t in tools if args.only in (None, t.name)], args) else 1
 
 
 if __name__ == "__main__":
