@@ -52,7 +52,7 @@ class DivergenceDiff:
         timeout: Seconds for one call. The default is 2.
         max_memory_mb: MiB by which compared code may grow the process. The default is 1024.
         max_items: How many items of a generator are compared. The default is 500.
-        rtol, atol: Numbers match when `|old - new| <= atol + rtol * |old|`. Unset, they must be equal.
+        rtol, atol: Numbers match when `|old - new| <= atol + rtol * |old|`. The default is exact.
         compare_output: Also compare what is printed and logged.
         isolate: Run the calls in child processes, so that a crash is an outcome.
         normalize: Turns each return value into what should be compared.
@@ -117,7 +117,7 @@ class DivergenceDiff:
                 whatever the change can reach.
             base_ref: The trusted revision. The default is where the candidate left the main branch.
             candidate_ref: The default is HEAD, as committed.
-            executor: Runs shares of the functions. Its workers must see the repository at this path.
+            executor: Runs shares of the functions. Its workers need the repository at this path.
             repository: Any folder inside the repository.
             config: The default is `ordeal.toml` in that folder or above it, if there is one.
             uncommitted: Take the working tree as the candidate.
@@ -147,5 +147,5 @@ class DivergenceDiff:
 def diff(
     old: Callable[..., object], new: Callable[..., object], **options: Unpack[DiffOptions]
 ) -> "DiffResult":
-    """Find the simplest input on which two functions differ. See `DivergenceDiff` for the options."""
+    """Find the simplest input on which two functions differ. `DivergenceDiff` lists the options."""
     return DivergenceDiff(**options).functions(old, new)

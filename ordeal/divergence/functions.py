@@ -104,7 +104,10 @@ def _compare(
         found = examine(domain, referee, profiles, options.max_examples, tick)
     root = str(workspace_root(os.getcwd()))
     record = conclude(
-        found, Setting(name, old.kind, "", parameters, profiles, options, (root, root))
+        found,
+        Setting(
+            name, old.kind, "", parameters, profiles, options, (root, root), callee=_callee(old)
+        ),
     )
     record.notes.extend(
         f"Parameter {a} is now {b}. They were compared by position, but calls by keyword break."
@@ -127,6 +130,14 @@ def _compare(
         owner,
         twins,
     )
+
+
+def _callee(subject: Subject) -> str:
+    """A bound method is called on an object, which the witness names after its class."""
+    if subject.owner is None or isinstance(subject.target, partial):
+        return ""
+    variable = type(subject.owner).__name__.lower()
+    return variable if subject.owner is subject.target else f"{variable}.{subject.target.__name__}"
 
 
 def _address(subject: Subject, names: Names) -> tuple[str, str, Term]:

@@ -5,13 +5,16 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, is_dataclass
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 from ...core.hashing import sha256_hex
 from ..observe.instrument import Statement
-from ..observe.runner import STUCK, Observation, land
+from ..observe.runner import STUCK, Observation
 from ..observe.snapshot import ADDRESS, thaw
 from ..observe.subject import Kind, Parameter, Profile, Source, arrangement, source_of
+from ..observe.transfer import land
 from ..options import Options
 from ..search.examine import Examination, text_of, unrun
 from ..search.referee import Mismatch, Trial
@@ -136,7 +139,8 @@ def conclude(found: Examination, setting: Setting) -> FunctionRecord:
         never_ran += setting.lines(unrun(profile.own, found.ran[side]), side)
         if not profile.own and profile.source.sha256 is None:
             notes.append(
-                f"The source of the {('old', 'new')[side]} version is not available, so its lines were not counted."
+                f"The source of the {('old', 'new')[side]} version is not available, so its lines "
+                "were not counted."
             )
     return FunctionRecord(
         setting.name,
@@ -194,7 +198,7 @@ def place_of(found: Mismatch) -> Place:
     path, old, new = found.difference
     # Two long texts are shown from just before where they part.
     if type(old) is type(new) and type(old) in (str, bytes) and max(len(old), len(new)) > 120:
-        start = max(len(os.path.commonprefix([old, new])) - 20, 0)
+        start = max(sum(1 for _ in takewhile(bool, map(eq, old, new))) - 20, 0)
         path, old, new = f"{path}[{start}:]" if start else path, old[start:], new[start:]
     return Place(f"{found.part}{path}", spell(old, 200), spell(new, 200))
 

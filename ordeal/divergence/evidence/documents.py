@@ -58,22 +58,22 @@ def function_document(
         output = "" if output_compared else " Printed output was not compared."
         notes.append(f"This is a sample, not a proof: another input may still differ.{output}")
     blocks += _notes([*notes, *(f"Saved {path}" for path in saved)])
+    inputs = counted(record.examples - sum(record.skipped.values()), "input")
     verdict = {
         "divergent": f"Divergent: {record.name}",
-        "no_divergence_observed": f"No divergence observed: {record.name}, on {counted(_compared(record), 'input')}",
+        "no_divergence_observed": f"No divergence observed: {record.name}, on {inputs}",
         "inconclusive": f"Inconclusive: {record.name}: {record.reason}",
         "proven_equivalent": f"Proven equivalent: {record.name}, {record.reason}",
     }[record.status]
     return Document(record.name, verdict, _TONES[record.status], tuple(blocks))
 
 
-def _compared(record: FunctionRecord) -> int:
-    return record.examples - sum(record.skipped.values())
-
-
 def _effort(record: FunctionRecord) -> str:
     skipped = "".join(f" Skipped {count:,}: {why}." for why, count in record.skipped.items())
-    return f"{counted(record.examples, 'input')} ran, and {record.returned:,} returned normally.{skipped}"
+    return (
+        f"{counted(record.examples, 'input')} ran, and {record.returned:,} returned "
+        f"normally.{skipped}"
+    )
 
 
 def _outcome(seen: Seen, card: CardRecord) -> str:
@@ -191,7 +191,7 @@ def report_document(report: ReportRecord, saved: Sequence[str]) -> Document:
     counts = (
         (
             len(divergent),
-            f"{counted(len(divergent), 'function')} {'differs' if len(divergent) == 1 else 'differ'}",
+            counted(len(divergent), "divergent function"),
         ),
         (len(breaking), f"{counted(len(breaking), 'change')} to the public surface"),
         (len(gaps), f"{len(gaps)} not compared"),
@@ -233,9 +233,11 @@ def _cases(report: ReportRecord) -> Iterator[Case]:
     }
     for record in report.functions:
         card = record.card
+        seen = card and card.observations
         detail = (
             card
-            and f"{card.witness.call}\nold: {card.observations.old.summary}\nnew: {card.observations.new.summary}"
+            and seen
+            and f"{card.witness.call}\nold: {seen.old.summary}\nnew: {seen.new.summary}"
         )
         message = record.accepted or record.reason or (card.claim.statement if card else "")
         yield Case(

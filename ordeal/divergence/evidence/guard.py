@@ -136,7 +136,8 @@ def _guard(result: DiffResult, expected: str, root: Path) -> Guard:
     for name in needed:
         if why := why_not_importable(name):
             raise ConfigError(
-                f"{result.name}: a guard must import {short(name)}, which {why}. Define it at the top "
+                f"{result.name}: a guard must import {short(name)}, which {why}. Define it at the "
+                "top "
                 "of a module in the repository, and compare again."
             )
     roots = pinned.roots or dict.fromkeys(
@@ -175,7 +176,8 @@ def _guard(result: DiffResult, expected: str, root: Path) -> Guard:
     data = to_json(plain(record)).encode()
     if len(data) > _MAX_BYTES:
         raise ConfigError(
-            f"{result.name}: the outcome is over {_MAX_BYTES // MIB} MiB. Reduce it with normalize=."
+            f"{result.name}: the outcome is over {_MAX_BYTES // MIB} MiB. Reduce it with "
+            "normalize=."
         )
     return read_guard(data)
 
@@ -185,8 +187,8 @@ def _as_new(call: str, result: DiffResult) -> str:
     assert result._record.card is not None
     versions = result._record.card.revisions
     before, newline, last = call.rpartition("\n")
-    old, new = short(versions.old.name), short(versions.new.name)
-    return before + newline + (new + last.removeprefix(old) if last.startswith(f"{old}(") else last)
+    old, new = (short(version.name).rpartition(".")[2] for version in (versions.old, versions.new))
+    return before + newline + last.replace(f"{old}(", f"{new}(", 1)
 
 
 def _own(name: str, twins: dict[str, str]) -> str:
@@ -211,7 +213,8 @@ def _import_root(name: str, root: Path) -> str:
     folder = path.parents[module.count(".") + (path.stem == "__init__")]
     if not folder.is_relative_to(root):
         raise ConfigError(
-            f"A guard must import {module}, but {file} is outside the repository, {root}. Move it in, or install it."
+            f"A guard must import {module}, but {file} is outside the repository, {root}. Move it "
+            "in, or install it."
         )
     return folder.relative_to(root).as_posix()
 

@@ -73,7 +73,8 @@ def evidence_from(data: bytes, source: str) -> DiffResult | RevisionsResult:
             report, tuple(_checked(record, source) for record in report.functions)
         )
     raise ConfigError(
-        f"{source}: schema is {schema!r:.80}, but this release reads {CARD_SCHEMA} and {REPORT_SCHEMA}."
+        f"{source}: schema is {schema!r:.80}, but this release reads {CARD_SCHEMA} and "
+        f"{REPORT_SCHEMA}."
     )
 
 

@@ -15,7 +15,7 @@ from ..options import Options, SideEffect
 from ..search.referee import mismatch
 from ..values.build import build
 from ..values.codec import decode
-from ..values.names import Names, resolve
+from ..values.names import Names, from_file, resolve
 from ..values.terms import node, packed
 from .card import outcome_text, place_of
 from .records import GuardRecord
@@ -29,6 +29,13 @@ def main(channel: Channel) -> None:
                 channel.send(_check(record))
             except (Exception, SystemExit) as error:
                 channel.send(("could_not_run", f"{record.target}: {type(error).__name__}: {error}"))
+
+
+def _helper(name: str) -> Any:
+    try:
+        return resolve(name)
+    except ImportError:  # Another `tests` package hides the project's.
+        return from_file(name, sys.path)
 
 
 def _check(record: GuardRecord) -> tuple[str, str]:
@@ -50,8 +57,8 @@ def _check(record: GuardRecord) -> tuple[str, str]:
         rtol=record.rtol,
         atol=record.atol,
         compare_output=record.compare_output,
-        normalize=resolve(record.normalize) if record.normalize else None,
-        compare=resolve(record.compare) if record.compare else None,
+        normalize=_helper(record.normalize) if record.normalize else None,
+        compare=_helper(record.compare) if record.compare else None,
         side_effects={
             n: SideEffect(resolve(c), resolve(r)) for n, (c, r) in record.side_effects.items()
         },
@@ -87,7 +94,8 @@ def _check(record: GuardRecord) -> tuple[str, str]:
                 return "could_not_run", f"{call}: {thaw(seen.value)[1]}."
             if found := mismatch(expected, seen, comparator, options, names):
                 place = place_of(found)
-                told = f"{call}\n  expected: {outcome_text(expected)}\n  observed: {outcome_text(seen)}"
+                told = f"{call}\n  expected: {outcome_text(expected)}"
+                told += f"\n  observed: {outcome_text(seen)}"
                 if place.where not in ("result", "outcome", "exception"):
                     told += f"\n  {place.where} should be {place.old}, and is {place.new}"
                 return "broken", told

@@ -33,7 +33,7 @@ def write_regression(results: Sequence[DiffResult], path: StrPath, expected: str
     pairs = zip(guards_for(results, expected, root), divergent, strict=True)
     up = Path(os.path.relpath(root, target.parent)).as_posix()
     text = (
-        f'"""Inputs on which two versions differed. The {expected} version was chosen as right."""\n\n'
+        f'"""Inputs on which two versions differed. The {expected} one is taken as right."""\n\n'
         f"from pathlib import Path\n\nfrom {_ENGINE} import assert_guard\n\n"
         f"ROOT = Path(__file__).resolve().parent / {up!r}\n"
     ) + "".join(_test(guard, result, expected) for guard, result in pairs)

@@ -1,7 +1,6 @@
 """Shapes that hold other shapes."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Sequence
 
 from ..values.terms import OMITTED, Term, keyword, node, packed, tag_of
 from .hints import Hints
@@ -75,7 +74,12 @@ class Many(Shape):
                 return dice.choices(
                     [self.item.draw(dice) for _ in range(dice.pick((2, 12, 40)))], k=count
                 )
-            return [self.item.draw(dice) for _ in range(count)]
+            items = [self.item.draw(dice) for _ in range(count)]
+            if isinstance(self.item, Many) and 1 < count < 9 and dice.random() < 0.5:  # A table.
+                width = dice.pick((count, count, 1, 2, 3))
+                rows = (self.item._made(self.item._fresh(width, dice)) for _ in items)
+                return [row for row in rows if row is not INVALID]
+            return items
         finally:
             dice.depth -= 1
             dice.plain = plain
@@ -152,6 +156,11 @@ class Many(Shape):
             more = self._fresh(2 * max(size - len(items), 0), dice)
             items = list(Many(self.tag, self.item)._made((items + more)[:MAX_SIZE])[2])
         return self._made(items[:size])
+
+    def absorb(self, term: Term, have: Term, want: Term, dice: Dice) -> Iterable[Term]:
+        yield from super().absorb(term, have, want, dice)
+        if type(have) is int is type(want) and have == len(term[2]) and want <= 12:
+            yield self.moved(term, want, dice)
 
     def extend(self, term: Term, member: Term, dice: Dice) -> Iterable[Term]:
         if self.tag != "dict":
@@ -297,15 +306,15 @@ class Converted(Record):
 
 
 class Later(Shape):
-    """A shape that refers to itself, and so cannot be made until it is used."""
+    """A reference to a shape that is still being made, from inside that shape."""
 
-    def __init__(self, make: Callable[[], Shape]) -> None:
-        self._make = make
+    def __init__(self) -> None:
+        self._shape: Shape = Choice([None])
         self._busy = False
 
-    @cached_property
-    def _shape(self) -> Shape:
-        return self._make()
+    def become(self, shape: Shape) -> Shape:
+        self._shape = shape
+        return shape
 
     def simplest(self) -> Term:
         if self._busy:  # A type with no finite value.

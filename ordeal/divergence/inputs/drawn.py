@@ -149,10 +149,13 @@ class _Choices(Shape):
 class _Value(Shape):
     """The drawn value itself, which only follows from the choices."""
 
+    def simplest(self) -> Term:
+        return INVALID
+
     def align(self, term: Term) -> Term:
         return INVALID
 
-    def tweak(self, term: Term, dice: Dice) -> Term:
+    def draw(self, dice: Dice) -> Term:
         return INVALID
 
     def smaller(self, term: Term, hints: Hints) -> Iterable[Term]:

@@ -40,7 +40,7 @@ _PROMPT = re.compile(r"^[ \t]*>>> ?(.*(?:\n[ \t]*\.\.\. .*)*)", re.MULTILINE)
 
 
 class Written(NamedTuple):
-    """One call. `callee` is dotted as far as the imports tell; `receiver` is None for a function."""
+    """One call. `callee` is dotted as far as the imports tell; a function has no `receiver`."""
 
     callee: str
     receiver: Term
@@ -271,10 +271,10 @@ def _grows(callee: Any) -> bool:
 
 
 def _arguments(args: list[ast.expr], keywords: list[ast.keyword], row: Any) -> tuple[Term, ...]:
-    positional = []
+    positional: list[Any] = []
     for arg in args:
         positional += _value(arg.value, row) if isinstance(arg, ast.Starred) else [_try(arg, row)]
-    named = {}
+    named: dict[str, Any] = {}
     for entry in keywords:
         value = _try(entry.value, row)
         named.update({entry.arg: value} if entry.arg else value)

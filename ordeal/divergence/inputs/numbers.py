@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
+from itertools import chain, combinations
 from typing import Any
 
 from ..values.standard import number_in
@@ -91,17 +92,22 @@ class Integer(Shape):
 
     def smaller(self, term: Term, hints: Hints) -> Iterable[Term]:
         origin, distance = self.origin, term - self.origin
+        if not distance:
+            return ()
         sign = 1 if distance > 0 else -1
         known = sorted({n + d for n in hints.integers[:200] for d in (-1, 0, 1)}, key=abs)
         digits = len(str(abs(distance))) if distance.bit_length() < 4000 else 0
         leading = (abs(distance) // 10**k * 10**k for k in range(digits - 1, 0, -1))
         trailing = (abs(distance) % 10**k for k in range(1, digits))
         moduli = sorted({n for n in (*hints.integers[:40], 100, 400, 1024) if n > 2})
+        cycles = [a * b for a, b in combinations(moduli[:8], 2)] if abs(distance) > 999 else []
+        floors = sorted({0, *(n for n in hints.integers[:40] if n > 999)})
         candidates = (
             *(origin + step for step in _SMALL_FIRST),
             origin - distance,
             *known,
             *(origin + sign * (abs(distance) % m) for m in moduli),
+            *(origin + sign * (n + (abs(distance) - n) % m) for n in floors for m in cycles),
             *(origin + sign * 10**k for k in range(2, digits)),
             *(origin + sign * part for part in (*trailing, *leading)),
             *(term - sign * (abs(distance) >> k) for k in range(1, distance.bit_length())),
@@ -212,7 +218,7 @@ class Real(Shape):
 
     def smaller(self, term: Term, hints: Hints) -> Iterable[Term]:
         limit = self.rank(term)
-        candidates = (self.simplest(), *_simpler_reals(term, hints))
+        candidates = chain([self.simplest()], _simpler_reals(term, hints)) if limit else ()
         return (c for c in candidates if self._holds(c) and self.rank(c) < limit)
 
     def rank(self, term: Term) -> float:

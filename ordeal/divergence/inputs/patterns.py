@@ -66,7 +66,8 @@ def _one(op: str, value: Any, dice: Dice, groups: dict[int, str]) -> str:
         count = dice.pick((low, high if high < 300 else low + 3, min(low + 1, high)))
         count = dice.pick((count, dice.between(low, min(high, low + 3))))
         count += dice.pick((1, -1)) if dice.random() < 0.03 else 0
-        pieces, size = [], 0
+        pieces: list[str] = []
+        size = 0
         while len(pieces) < count and size < 500:
             pieces.append(_expand(body, dice, groups))
             size += len(pieces[-1]) or 1

@@ -49,7 +49,7 @@ class Dice(Random):
 
 
 class Shape:
-    """Subclasses define `simplest`, `draw` and `align`; the rest has defaults for a single value."""
+    """Subclasses define `simplest`, `draw` and `align`; the defaults suit a single value."""
 
     def simplest(self) -> Term:
         raise NotImplementedError
@@ -143,7 +143,7 @@ class Either(Shape):
             (member for group in flat for member in group), key=lambda m: not _is_single(m)
         )
         self._weighted = [m for m in self.members for _ in range(1 if _is_single(m) else 3)]
-        self.samples = list(samples)
+        self.samples: list[Term] = list(samples)
 
     def simplest(self) -> Term:
         return self.members[0].simplest()
@@ -226,6 +226,15 @@ def replace(shape: Shape, term: Term, path: Sequence[int], new: Term) -> Term:
     if item is INVALID:
         return INVALID
     return shape.mend((term[0], term[1], (*items[:index], item, *items[index + 1 :])))
+
+
+def replace_equal(shape: Shape, case: Term, places: Iterable[Spot], old: Term, new: Term) -> Term:
+    """Return the input with `new` wherever it held `old` and may hold `new`."""
+    for path, _, term in places:
+        if type(term) is type(old) and term == old and (now := spot_at(shape, case, path)):
+            changed = replace(shape, case, path, now.shape.adopt(new))
+            case = case if changed is INVALID else changed
+    return case
 
 
 def spot_at(shape: Shape, term: Term, path: tuple[int, ...]) -> Spot | None:

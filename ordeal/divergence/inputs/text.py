@@ -126,7 +126,8 @@ def _vary(text: str, dice: Dice) -> str:
     if roll < 0.84 and (numbers := list(_NUMBER.finditer(text))):
         found = dice.pick(numbers)
         number = Integer().tweak(int(found[0]), dice)
-        return f"{text[: found.start()]}{number:0{len(found[0]) if roll < 0.8 else 1}}{text[found.end() :]}"
+        digits = str(number).zfill(len(found[0]) if roll < 0.8 else 1)
+        return text[: found.start()] + digits + text[found.end() :]
     tokens = _TOKEN.findall(text)
     index = dice.between(0, len(tokens) - 1)
     if roll < 0.92:
@@ -142,12 +143,14 @@ def deletions(items: Any) -> Iterator[Any]:
     runs = sorted({size >> k for k in range(size.bit_length())} | {3, 2, 1}, reverse=True)
     for run in runs:
         if run <= size:
-            for start in range(size - run, -1, -(1 if size <= 24 else run)):
+            # Of a long one only a few places are tried: its length is then what matters.
+            stride = 1 if size <= 24 else run if size <= 64 else max(run, size // 8)
+            for start in (*range(size - run, 0, -stride), 0):
                 yield items[:start] + items[start + run :]
 
 
 class Text(Shape):
-    """Strings. `alphabet`, if given, is anything that `in` and indexing work on with code points."""
+    """Strings. `alphabet`, if given, is the sequence of code points that they may hold."""
 
     def __init__(self, low: int = 0, high: int = MAX_LENGTH, alphabet: Any = None) -> None:
         self.low, self.high, self.alphabet = low, max(min(high, MAX_LENGTH), low), alphabet
@@ -185,6 +188,8 @@ class Text(Shape):
         return map(self._term, self._smaller(self._text(term), hints))
 
     def _smaller(self, text: str, hints: Hints) -> Iterator[str]:
+        if not text:
+            return
         yield from ("", "0", "1", "a", "A")
         yield from deletions(text)
         yield from (word for word in dict.fromkeys(hints.texts[:100]) if len(word) <= len(text))

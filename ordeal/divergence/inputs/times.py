@@ -125,13 +125,20 @@ class Moment(Record):
 
     def smaller(self, term: Term, hints: Hints) -> Iterable[Term]:
         yield self.simplest()
-        year, month, day, *rest = term[2]
+        _, month, day, *rest = term[2]
         # A weekday or a week number ties the three fields together, so they must move together.
         for other in (2000, 2001, 2002, 2003, 2004, 2005, 2100, 1900):
             for days in ((1, 1), (1, 2), (1, 3), (1, 31), (month, 1), (month, day), (12, 31)):
                 yield self.mend(("call", self.head, (other, *days, *rest)))
         for number in range(4, 8):
             yield ("call", self.head, (2000, 1, number, *rest))
+
+    def absorb(self, term: Term, have: Term, want: Term, dice: Dice) -> Iterable[Term]:
+        """The code may have compared the whole, or only its date or its time."""
+        yield from super().absorb(term, have, want, dice)
+        for name, start, stop in ((DATE, 0, 3), (TIME, 3, 7)):
+            if is_call(have, name) and is_call(want, name) and term[2][start:stop] == have[2]:
+                yield self.adopt((*term[:2], term[2][:start] + want[2] + term[2][stop:]))
 
     def measure(self, term: Term) -> int | float:
         """Days."""

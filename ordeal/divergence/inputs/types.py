@@ -120,6 +120,7 @@ class Shapes:
         self.guesses: list[str] = []
         self.resources = ExitStack()
         self._drawing = False
+        self._inside: list[str] = []  # The constructors and methods whose arguments are being made.
         self._made: dict[Any, Shape] = {}
 
     def strategies(self) -> Any:
@@ -169,7 +170,7 @@ class Shapes:
         if default is None:
             shape = Either([NONE, shape])
         adopted = (shape.adopt(sample) for sample in (*samples, *defaults))
-        known = {packed(term): term for term in adopted if term is not INVALID}
+        known = {packed(term): term for term in adopted if term is not INVALID and term is not None}
         shape = Either([shape], known.values()) if known else shape
         if parameter.kind == "stars":
             return dictionary(Text(1), shape)
@@ -192,8 +193,7 @@ class Shapes:
             evidence.append(source)
         kinds = dict.fromkeys([*(_kind_of(sample) for sample in samples), *texts])
         what = f"{' or '.join(kinds)}, from {' and '.join(evidence)}" if members else "anything"
-        owner = f" of {inner.__qualname__}" if self._made and hasattr(inner, "__qualname__") else ""
-        self.guesses.append(f"{parameter.name}{owner}: {what}")
+        owner = f" of {self._inside[-1]}" if self._inside else ""self.guesses.append(f"{parameter.name}{owner}: {what}")
         return Either(members) if members else ANYTHING
 
     def like(self, samples: Sequence[Term]) -> Shape:
@@ -293,14 +293,12 @@ class Shapes:
     def _once(self, key: object, make: Callable[[], Shape]) -> Shape:
         """Make a shape once, letting it refer to itself meanwhile."""
         if key not in self._made:
-            made: list[Shape] = []
-            self._made[key] = Later(lambda: made[0] if made else NONE)
+            later = self._made[key] = Later()
             try:
-                made.append(make())
+                self._made[key] = later.become(make())
             except BaseException:
                 del self._made[key]
                 raise
-            self._made[key] = made[0]
         return self._made[key]
 
     def _union(self, args: Sequence[Any], scope: Scope) -> Shape:
@@ -371,7 +369,7 @@ class Shapes:
         if known := _BY_NAME.get(f"{cls.__module__.partition('.')[0]}.{cls.__name__}"):
             return known
         if issubclass(cls, Enum) and len(cls):
-            members = list(cls)
+            members: list[Any] = list(cls)
             if issubclass(cls, Flag):
                 members += [
                     cls(0),
@@ -442,12 +440,15 @@ class Shapes:
             samples = [row[index] for row in rows if tag_of(row[index]) != "omitted"]
             if p.kind == "stars" or (p.kind == "star" and not p.annotation and not samples):
                 continue
+            self._inside.append(function.__name__)
             try:
                 shape = self.parameter(function, p, signature.parameters[p.name], samples)
             except Unbuildable as error:
                 if p.optional:
                     continue
                 raise Unbuildable(f"{function.__name__} needs {error}") from None
+            finally:
+                self._inside.pop()
             parameters.append((p.name, p.kind, p.optional, shape))
         made = Call(tag, head, parameters)
         written = (made.adopt((tag, head, found[2])) for found in self._calls(function))

@@ -5,7 +5,7 @@ import re
 from types import FunctionType
 from typing import Any
 
-from ..observe.instrument import definition
+from ..observe.source import definition
 
 _TEXT_METHODS = frozenset(dir(str)) - frozenset(dir(list)) - frozenset(dir(int))
 _ATTRIBUTES = {

@@ -15,16 +15,30 @@ from ..values.terms import Term, walk
 
 # Code that names none of these, and uses no third-party module, cannot reach the outside.
 OUTWARD = frozenset(
-    ["open", "os", "io", "shutil", "pathlib", "Path", "subprocess", "socket", "urllib", "http", "tempfile", "sqlite3", "shelve", "dbm", "smtplib", "ftplib", "zipfile", "tarfile", "gzip", "bz2", "lzma", "codecs", "asyncio", "logging", "eval", "exec", "webbrowser", "posix", "_io", "_socket", "unlink", "write_text", "write_bytes", "rmdir", "mkdir", "touch", "rename", "chmod"]
+    [
+        *("open", "os", "io", "shutil", "pathlib", "Path", "subprocess", "socket", "urllib"),
+        *("http", "tempfile", "sqlite3", "shelve", "dbm", "smtplib", "ftplib", "zipfile"),
+        *("tarfile", "gzip", "bz2", "lzma", "codecs", "asyncio", "logging", "eval", "exec"),
+        *("webbrowser", "posix", "_io", "_socket", "unlink", "write_text", "write_bytes", "rmdir"),
+        *("mkdir", "touch", "rename", "chmod"),
+    ]
 )
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _FILES = frozenset(
-    ["open", "os.remove", "os.rmdir", "os.rename", "os.mkdir", "os.chmod", "os.chown", "os.truncate", "os.link", "os.symlink", "os.utime", "shutil.rmtree", "shutil.move", "sqlite3.connect"]
+    [
+        *("open", "os.remove", "os.rmdir", "os.rename", "os.mkdir", "os.chmod", "os.chown"),
+        *("os.truncate", "os.link", "os.symlink", "os.utime", "shutil.rmtree", "shutil.move"),
+        "sqlite3.connect",
+    ]
 )
 _COMMANDS = frozenset(["subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"])
 _PEERS = frozenset(
-    ["socket.connect", "socket.bind", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr", "os.kill", "os.killpg", "webbrowser.open"]
+    [
+        *("socket.connect", "socket.bind", "socket.sendto", "socket.getaddrinfo"),
+        *("socket.gethostbyname", "socket.gethostbyaddr", "os.kill", "os.killpg"),
+        "webbrowser.open",
+    ]
 )
 _WATCHED = _FILES | _COMMANDS | _PEERS
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
@@ -25,8 +25,9 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _LOGGED = 48  # Comparisons kept in full for each call. After that, the last at each site.
 _SIGNS = 4
+_PART = 1 << 32  # Added to a site, for each further part of what it compares.
 _NUMBERS = frozenset({int, float, Decimal, Fraction})
-_TIMES = frozenset({date, datetime, timedelta})
+_TIMES = frozenset({date, datetime, time, timedelta})
 _HOLDERS = (dict, set, frozenset, list, tuple)
 
 
@@ -101,6 +102,19 @@ class Probe:
             self._record(site, "Eq", result, 0, None)
         return result
 
+    def subject(self, site: int, value: Any, patterns: tuple[Any, ...]) -> Any:
+        """Record a `match` as comparisons. Each pattern is a constant, a tuple or `...`."""
+        pending = [(value, pattern) for pattern in patterns]
+        for index, (part, pattern) in enumerate(pending):
+            place = site + index * _PART
+            if type(pattern) is not tuple:
+                if pattern is not ... and type(part) is type(pattern):
+                    self._record(place, "Eq", part, pattern, part == pattern)
+            elif type(part) in (tuple, list):
+                self._record(place, "Eq", len(part), len(pattern), None)
+                pending += zip(part, pattern, strict=False)
+        return value
+
     def call(self, site: int, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
         owner = getattr(function, "__self__", None)
@@ -132,10 +146,17 @@ class Reader:
     def read(self, detail: bool) -> Signals:
         features, closer, nearest = PROBE.hits, False, self._nearest
         log = [*PROBE.log, *PROBE.late.values()]
-        for site, how, left, right, result in log:
+        for site, how, left, right, result in log:  # It grows, by the parts of what was compared.
+            if type(left) in (tuple, list) and type(right) is type(left) and not how.endswith("In"):
+                features.add(site * _SIGNS + (result is True))
+                if decisive := _decisive(site, left, right):
+                    log.append((decisive[0], "Eq", *decisive[1:], decisive[1] == decisive[2]))
+                continue
             gap = left - right if type(left) is int is type(right) else _gap(how, left, right)
             if gap is None:
                 features.add(site * _SIGNS + (result is True))
+                if type(left) is int and (near := _nearest(how, left, right)) is not None:
+                    log.append((site + _PART, "Eq", left, near, None))
                 if result is (how == "In") and _is_table(how, left, right):
                     features.add(abs(hash((site, left))))
                 continue
@@ -144,6 +165,8 @@ class Reader:
             if abs(gap) * 2 < nearest.get(feature, float("inf")):
                 nearest[feature] = abs(gap)
                 closer = True
+        # How far a loop got is progress too.
+        features.add(_PART * _PART + min(len(PROBE.log), 8 + len(PROBE.log).bit_length()))
         frozen = frozenset(features)
         if not detail and hash(frozen) in self._paths:
             return Signals(frozen, closer, None)
@@ -187,6 +210,26 @@ def unseen_outcomes(site: int, seen: set[int], quantity: bool) -> bool:
     return any(site * _SIGNS + sign not in seen for sign in range(3 if quantity else 2))
 
 
+def _decisive(site: int, left: Any, right: Any) -> tuple[int, Any, Any] | None:
+    """Return the elements that settle a comparison of short sequences, with a site of their own."""
+    for index, (a, b) in enumerate(zip(left[:8], right[:8], strict=False), 1):
+        if type(a) not in (int, str, float) or type(b) is not type(a):
+            break
+        if a != b or index == len(right):
+            return site + index * _PART, a, b
+    return None
+
+
+def _nearest(how: str, item: int, holder: Any) -> int | None:
+    """Return the member that a number came closest to, in a small constant collection."""
+    if type(holder) is range:
+        holder = (holder.start, holder.stop)
+    if not _is_table(how, item, holder):
+        return None
+    members = [member for member in holder if type(member) is int]
+    return min(members, key=lambda member: abs(member - item), default=None)
+
+
 def _is_table(how: str, item: Any, holder: Any) -> bool:
     """Whether it matters which member of a small, constant collection matched."""
     fixed = how.endswith("In") and type(holder) in (tuple, frozenset)
@@ -203,6 +246,9 @@ def _gap(how: str, left: Any, right: Any) -> int | float | None:
         if kind in _NUMBERS and type(right) in _NUMBERS:
             gap = float(left) - float(right)
             return gap if gap - gap == 0 else None
+        if kind is time and type(right) is time:
+            left, right = (datetime.combine(date.min, clock) for clock in (left, right))
+            return float((left - right).total_seconds())
         if kind in _TIMES and type(right) is kind:
             return float((left - right).total_seconds())
     except (ArithmeticError, ValueError, TypeError):

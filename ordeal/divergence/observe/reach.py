@@ -18,8 +18,8 @@ from ..values.names import name_of
 from ..values.standard import standard
 from ..values.terms import ATOMS, Term, node
 from .fence import OUTWARD
-from .instrument import nested_code
 from .snapshot import ADDRESS, attributes
+from .source import nested_code
 
 MAX_OBJECTS = 200_000
 _TABLE = 20_000  # Entries of one collection that are looked at.
@@ -52,9 +52,14 @@ def is_installed(file: str) -> bool:
     return file.startswith((*_installed_folders(), "<frozen")) or "-packages/" in file
 
 
-def reach(*roots: object, checkout: str = "") -> Reach:
-    """Walk from callables through all that they name. `checkout` is left out of the digest."""
-    return _Walk(roots, checkout).run()
+def reach(*roots: object, checkout: str = "", narrow: bool = False) -> Reach:
+    """Walk from callables through all that they name.
+
+    Args:
+        checkout: A path to leave out of the digest.
+        narrow: Of a class, follow only the special methods and the members that some code names.
+    """
+    return _Walk(roots, checkout, narrow).run()
 
 
 @lru_cache(maxsize=8192)
@@ -64,16 +69,20 @@ def _mentions(code: CodeType) -> tuple[tuple[str, ...], tuple[Any, ...], bytes]:
     names = tuple(dict.fromkeys(name for part in parts for name in part.co_names))
     constants = tuple(c for part in parts for c in part.co_consts if not isinstance(c, CodeType))
     shape = [
-        (p.co_code, p.co_names, p.co_varnames, p.co_flags, p.co_exceptiontable)
-        + (p.co_argcount, p.co_posonlyargcount, p.co_kwonlyargcount)
+        (
+            (p.co_code, p.co_names, p.co_varnames, p.co_flags, p.co_exceptiontable),
+            (p.co_argcount, p.co_posonlyargcount, p.co_kwonlyargcount),
+        )
         for p in parts
     ]
     return names, constants, hashlib.sha256(repr(shape).encode()).digest()
 
 
 class _Walk:
-    def __init__(self, roots: Iterable[object], checkout: str) -> None:
+    def __init__(self, roots: Iterable[object], checkout: str, narrow: bool) -> None:
         self.found = Reach()
+        self.named: set[str] | None = set() if narrow else None
+        self.waiting: dict[str, list[object]] = {}
         self.checkout = checkout
         self.hash = hashlib.sha256()
         self.queue: deque[Any] = deque(roots)
@@ -186,8 +195,11 @@ class _Walk:
             if name == "__annotations__":
                 self._annotations(member, vars(sys.modules[cls.__module__]))
             elif not name.startswith(("__", "_abc")) or callable(member) or name == "__new__":
-                self._note(name)
-                self.queue.append(member)
+                if self.named is None or name in self.named or name.startswith("__"):
+                    self._note(name)
+                    self.queue.append(member)
+                else:
+                    self.waiting.setdefault(name, []).append(member)
 
     def _function(self, function: FunctionType) -> None:
         code, scope = function.__code__, function.__globals__
@@ -207,6 +219,9 @@ class _Walk:
             self.queue += [function.__defaults__, function.__kwdefaults__]
             self._annotations(function.__annotations__, scope)
             self._named(names, scope)
+            if self.named is not None:
+                self.named.update(names)
+                self.queue += [member for name in names for member in self.waiting.pop(name, ())]
         for cell in function.__closure__ or ():
             with suppress(ValueError):
                 self.queue.append(cell.cell_contents)

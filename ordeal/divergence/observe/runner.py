@@ -1,18 +1,13 @@
 """The one observer: runs a version on inputs, in this process, and says what it did."""
 
-import copy
 import decimal
-import inspect
-import io
 import linecache
 import logging
-import pickle
 import sys
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from types import FunctionType
 from typing import Any, NamedTuple, Protocol
 
 from ..options import Options
@@ -21,24 +16,31 @@ from ..values.names import Missing, Names
 from ..values.terms import ATOMS, Term, node, packed, tag_of, walk
 from .fence import Refused, fence
 from .instrument import swapped
+from .lazy import Described, Lazy
 from .limits import Expired, Limit, Sandbox
 from .probe import PROBE, Reader, Signals
 from .snapshot import Camera, TooLarge, error_term
 from .subject import Parameter, Subject, arrangement
+from .transfer import ship
 
 SLICE = 0.25  # Seconds after which a side answers with the observations that it has so far.
 STUCK = ("timeout", "memory")
 _STACK = 1000  # Frames that compared code may use, however deep its caller already is.
-_TRIAL_ARGUMENTS: tuple[tuple[object, ...], ...] = ((), (0,), (3,), (-2.5,), (2, 3), ("a",))
 _OUR_PACKAGE = __name__.rsplit(".", 2)[0]
 
 
 class Request(NamedTuple):
-    """Inputs to run, each with whether its comparisons are wanted. `plain` runs original code."""
+    """Inputs to run, each with whether its comparisons are wanted.
+
+    Attributes:
+        plain: Run the original code, without probes.
+        before: Also look at the arguments before the call.
+    """
 
     cases: Sequence[tuple[Term, bool]]
     limit: Limit
     plain: bool = False
+    before: bool = False
 
 
 class Observation(NamedTuple):
@@ -124,7 +126,7 @@ class Runner:
         self._context = decimal.getcontext()
         self._baselines: dict[str, object] | None = None
         self._owner: Term = None
-        self._loop: Any = None
+        self._lazy = Lazy(self._camera, self._alarm, options)
         self._request: Request | None = None
         self.on_slow_call: Callable[[], object] = int
 
@@ -182,7 +184,7 @@ class Runner:
         except Expired:
             if self._alarm.abandoned():
                 raise
-            self._drop_loop()
+            self._lazy.close()
             seen = self._stuck("timeout", request.limit)
         except MemoryError:
             seen = self._stuck("memory", request.limit)
@@ -225,15 +227,17 @@ class Runner:
         except BaseException as error:
             return Observation("unbuilt", packed(error_term(error, self._names)))
         watched = self._watched(layout, values, owner)
-        before = self._before(watched, terms) if watched and self._camera.viewed else ()
+        before = self._before(watched, terms) if request.before else ()
         self._sandbox.stdout.take(), self._sandbox.stderr.take()
         kind, where, deliberate = "returned", None, False
         try:
-            result = self._settle(self._invoke(function, layout, values))
+            result = self._invoke(function, layout, values)
+            if self._subject.kind != "constructor":
+                result = self._lazy.settle(result)
         except (MemoryError, Expired, Refused, KeyboardInterrupt, TooLarge):
             raise
         except BaseException as error:
-            kind, result = "raised", _Seen(error_term(error, self._names), None)
+            kind, result = "raised", Described(error_term(error, self._names), None)
             where, deliberate = _origin(error)
         if self._alarm.abandoned():
             raise Expired
@@ -247,7 +251,7 @@ class Runner:
         raw = None
         if kind == "returned" and (options.normalize or options.compare):
             result, raw = self._normalized(result, after)
-        value = packed(result.term) if type(result) is _Seen else self._camera.freeze(result)
+        value = packed(result.term) if type(result) is Described else self._camera.freeze(result)
         blind = tuple(sorted(self._camera.blind))
         if blind and self._camera.is_opaque(value) and not options.compare:
             return reason("skipped", f"nothing can be seen of a {type(result).__name__} result")
@@ -285,7 +289,7 @@ class Runner:
     def _watched(
         self, layout: list[tuple[str, int]], values: dict[int, Any], owner: Any
     ) -> list[tuple[str, int, Any]]:
-        watched = [
+        watched: list[tuple[str, int, Any]] = [
             (
                 "state" if how == "self" else f"argument {self._parameters[index].name}",
                 index,
@@ -331,63 +335,8 @@ class Runner:
                 function = getattr(values[index], self._subject.attribute)
         return function if self._subject.kind == "property" else function(*args, **kwargs)
 
-    def _settle(self, result: Any) -> Any:
-        """Do the work that a lazy result puts off: await it, drain it or call it."""
-        if type(result) in _EAGER or self._subject.kind == "constructor":
-            return result
-        if inspect.isawaitable(result):
-            result = self._event_loop().run_until_complete(result)
-        if isinstance(result, AsyncIterator):
-            result = self._synchronous(result)
-        if isinstance(result, Iterator) and not isinstance(result, io.IOBase):
-            kept: list[Any] | None = (
-                [] if self._options.normalize or self._options.compare else None
-            )
-            return _Seen(self._camera.drain(result, kept), kept)
-        closure = isinstance(result, FunctionType) and "<" in result.__qualname__
-        if (closure or isinstance(result, partial)) and not self._options.compare:
-            tried = [(args, _outcome(result, args)) for args in _TRIAL_ARGUMENTS]
-            return _Seen(
-                node("object", [("kw", "", (self._camera.snapshot(dict(tried)),))], "function"),
-                None,
-            )
-        return result
-
-    def _event_loop(self) -> Any:
-        if self._loop is None:
-            import asyncio
-
-            self._loop = asyncio.new_event_loop()
-        return self._loop
-
-    def _synchronous(self, stream: AsyncIterator[Any]) -> Iterator[Any]:
-        with suppress(StopAsyncIteration):
-            while True:
-                yield self._event_loop().run_until_complete(anext(stream))
-
-    def _drop_loop(self) -> None:
-        loop, self._loop = self._loop, None
-        if loop is None:
-            return
-        import asyncio
-
-        loop.set_exception_handler(lambda *_: None)
-        with suppress(Exception, Expired):
-            self._alarm.start(Limit(SLICE, SLICE))
-            try:
-                tasks = asyncio.all_tasks(loop)
-                for task in tasks:
-                    task.cancel()
-                if tasks:
-                    loop.run_until_complete(asyncio.wait(tasks, timeout=SLICE))
-                loop.run_until_complete(loop.shutdown_asyncgens())
-            finally:
-                self._alarm.stop()
-        with suppress(RuntimeError):
-            loop.close()
-
     def _normalized(self, result: Any, after: list[tuple[str, bytes]]) -> tuple[Any, Any]:
-        if type(result) is _Seen:
+        if type(result) is Described:
             if result.items is None:
                 return result, None
             after.append(("end of the iterator", packed(result.term[2][1])))
@@ -429,20 +378,10 @@ class Runner:
             self._reset_effects()
 
     def close(self) -> None:
-        self._drop_loop()
+        self._lazy.close()
         PROBE.clear()
         if self._baselines is not None:
             self._reset_effects()
-
-
-_EAGER = ATOMS | {list, dict, tuple, set}
-
-
-class _Seen(NamedTuple):
-    """A result that is already a term. `items` are an iterator's, if they are needed."""
-
-    term: Term
-    items: list[Any] | None
 
 
 def helping(role: str, helper: Any, *args: object) -> Any:
@@ -450,13 +389,6 @@ def helping(role: str, helper: Any, *args: object) -> Any:
         return helper(*args)
     except (Exception, SystemExit) as error:
         raise HelperFailed(f"the {role} raised {type(error).__name__}: {error}") from None
-
-
-def _outcome(function: Any, args: tuple[object, ...]) -> object:
-    try:
-        return copy.copy(function(*args))
-    except Exception as error:
-        return type(error)
 
 
 def _origin(error: BaseException) -> tuple[tuple[str, int] | None, bool]:
@@ -467,26 +399,3 @@ def _origin(error: BaseException) -> tuple[tuple[str, int] | None, bool]:
             where = trace.tb_frame.f_code.co_filename, trace.tb_lineno or 0
         trace = trace.tb_next
     return where, where is not None and "raise " in linecache.getline(*where)
-
-
-def ship(value: object, names: Names) -> bytes:
-    """Pickle a value so that the other process makes it from its own classes."""
-
-    class ByLabel(pickle.Pickler):
-        def persistent_id(self, obj: object) -> str | None:
-            own = isinstance(obj, type) and obj.__module__ != "builtins"
-            return names.label(obj) if own else None  # type: ignore[arg-type]
-
-    buffer = io.BytesIO()
-    ByLabel(buffer).dump(value)
-    return buffer.getvalue()
-
-
-def land(raw: Any, names: Names) -> object:
-    """Return the value in `Observation.raw`."""
-
-    class ByLabel(pickle.Unpickler):
-        def persistent_load(self, pid: str) -> object:
-            return names.find(pid)
-
-    return ByLabel(io.BytesIO(raw)).load() if type(raw) is bytes else raw[0]

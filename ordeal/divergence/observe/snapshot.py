@@ -173,10 +173,13 @@ class Camera:
             return error_term(value, self.names)
         if (special := self._special(value, label)) is not None:
             return special
-        if isinstance(value, Iterator) and not isinstance(value, io.IOBase):
-            # An iterator class with methods of its own is an object, whose state is its position.
-            if cls not in self.viewed and not hasattr(value, "__dict__"):
-                return self._iterator(value)
+        # An iterator whose class was written in Python is an object, whose state is its position.
+        if (
+            isinstance(value, Iterator)
+            and cls not in self.viewed
+            and not hasattr(value, "__dict__")
+        ):
+            return self._iterator(value)
         return self._instance(value, label)
 
     def drain(self, iterator: Iterator[Any], kept: list[Any] | None) -> Term:
@@ -326,7 +329,7 @@ def _hidden_state(value: Any) -> object:
 
 
 def _public_view(value: Any, state: Mapping[str, Any]) -> dict[str, Any]:
-    cls = type(value)
+    cls: Any = type(value)
     readers: dict[str, Any] = {}
     for base in reversed(cls.__mro__):
         for name, member in vars(base).items():

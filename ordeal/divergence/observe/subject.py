@@ -13,8 +13,9 @@ from typing import Any, Literal, NamedTuple
 from ...core.hashing import sha256_hex
 from ..values.names import name_of
 from ..values.terms import OMITTED, Term
-from .instrument import Statement, definition, instrument
+from .instrument import Statement, instrument
 from .reach import Reach, reach
+from .source import definition
 
 _MAX_INSTRUMENTED = 300
 _KINDS = ("positional", "either", "star", "keyword", "stars")  # In the order of `inspect`'s.

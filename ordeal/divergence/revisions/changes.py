@@ -19,26 +19,31 @@ class Edit(NamedTuple):
 
     name: str
     on_both_sides: bool
+    runs_on_import: bool
     statements: dict[Place, Line]
 
 
 def edits(folders: Sequence[str], path: str) -> Iterator[Edit]:
     """Compare syntax, so that comments, layout, docstrings and annotations are no change."""
-    sides = [dict(_functions(syntax_of(Path(folder, path)), "")) for folder in folders]
+    trees = [syntax_of(Path(folder, path)) for folder in folders]
+    sides = [dict(_functions(tree, "")) for tree in trees]
+    early = set(_named_on_import(trees[1]))
     for name in {**sides[0], **sides[1]}:
         bodies = [list(_statements(side[name])) if name in side else [] for side in sides]
         texts = [[_header(statement) for statement in body] for body in bodies]
         if texts[0] == texts[1]:
             continue
         found = {}
-        for kind, *bounds in difflib.SequenceMatcher(None, *texts, autojunk=False).get_opcodes():
+        for kind, *bounds in difflib.SequenceMatcher(
+            None, texts[0], texts[1], autojunk=False
+        ).get_opcodes():
             for side in () if kind == "equal" else (0, 1):
                 for index in range(*bounds[2 * side : 2 * side + 2]):
                     line = bodies[side][index].lineno
                     found[side, path, line] = Line(
                         ("old", "new")[side], path, line, texts[side][index][:100]
                     )
-        yield Edit(name, all(name in side for side in sides), found)
+        yield Edit(name, all(name in side for side in sides), name in early, found)
 
 
 def _functions(syntax: Any, prefix: str) -> Iterator[tuple[str, Any]]:
@@ -52,6 +57,16 @@ def _functions(syntax: Any, prefix: str) -> Iterator[tuple[str, Any]]:
             yield from _functions(child, f"{prefix}{child.name}.")
         elif isinstance(child, ast.stmt | ast.ExceptHandler):
             yield from _functions(child, prefix)
+
+
+def _named_on_import(syntax: Any) -> Iterator[str]:
+    """Yield what is called, or used as a decorator, outside any function."""
+    for child in ast.iter_child_nodes(syntax) if syntax else ():
+        if isinstance(child, _FUNCTIONS):
+            yield from (ast.unparse(getattr(d, "func", d)) for d in child.decorator_list)
+        else:
+            yield from [ast.unparse(child.func)] if isinstance(child, ast.Call) else ()
+            yield from _named_on_import(child)
 
 
 def _statements(syntax: ast.AST) -> Iterator[Any]:

@@ -89,7 +89,8 @@ def _supply(repository: Repository, folders: Sequence[Path], borrow: Sequence[st
         if os.path.isabs(path) or ".." in Path(path).parts or not source.exists():
             raise ConfigError(f"borrow names {path!r}, which is not a path in the working tree.")
     generated = [path for path in repository.ignored_files() if path.endswith(_GENERATED)]
-    borrowed, made_up = {}, {}
+    borrowed: dict[str, None] = {}
+    made_up: dict[str, None] = {}
     for folder in folders:
         for path in (*borrow, *generated):
             target = folder / path
@@ -111,7 +112,8 @@ def _supply(repository: Repository, folders: Sequence[Path], borrow: Sequence[st
             for path in borrowed
         ),
         *(
-            f"{path} is generated and is not in the working tree, so both revisions got version 0.0.0. Build it, and it is borrowed."
+            f"{path} is generated and is not in the working tree, so both revisions got version "
+            "0.0.0. Build it, and it is borrowed."
             for path in made_up
         ),
     ]

@@ -32,12 +32,14 @@ from ..search.referee import Referee
 from ..values.names import name_of
 from . import surface
 from .changes import Place
+from .elsewhere import Elsewhere, Lost
 from .job import Compared, Job, Plan
 from .library import Library
 from .surface import Entry, Key
-from .world import Elsewhere, Lost, World
+from .world import World
 
-UNREACHED_EXAMPLES = 100  # For a function whose code and data are the same at both revisions.
+_UNREACHED = 100  # Inputs for a function whose code and data are the same at both revisions.
+_NEARBY = 500  # For one that is the same, but whose objects may have been through changed methods.
 _ROLES = ("base", "candidate")
 
 
@@ -96,6 +98,8 @@ class _Driver:
         job, plan = self._job, Plan([], [], [], [])
         old = self._base.survey(())
         new: dict[Key, Entry] = self._candidate.ask("survey", list(old))
+        for name in sorted({*self._base.supplied(), *self._candidate.ask("supplied")}):
+            plan.notes.append(f"{name} asked for its installed version, and was told 0.0.0.")
         for module in job.modules:
             problems = [self._problems[side, module] for side in (0, 1)]
             if any(problems):
@@ -112,10 +116,12 @@ class _Driver:
             if not new:
                 known = [key.path for key in self._base.listing()]
                 raise ConfigError(
-                    f"{job.modules[0]} has no {job.inside} at either revision. {did_you_mean(job.inside, known)}"
+                    f"{job.modules[0]} has no {job.inside} at either revision. "
+                    f"{did_you_mean(job.inside, known)}"
                 )
             plan.gaps.append(
-                f"{job.modules[0]}.{job.inside}: it does not exist at the base, {job.revisions[0].ref}."
+                f"{job.modules[0]}.{job.inside}: it does not exist at the base, "
+                f"{job.revisions[0].ref}."
             )
         elif job.inside and old and not new:
             before = self._base.listing()
@@ -133,9 +139,9 @@ class _Driver:
         plan.surface.sort(key=lambda change: change.name)
         chosen: dict[tuple[str, str], Key] = {}
         for key in sorted(old, key=lambda key: not old[key].home.startswith(f"{key.module}:")):
-            if key in new and not {old[key].kind, new[key].kind} & {"constant", "class"}:
-                if (old[key].kind == "property") == (new[key].kind == "property"):
-                    chosen.setdefault((old[key].home, new[key].home), key)
+            kinds = {old[key].kind, new[key].kind} if key in new else {"constant"}
+            if not kinds & {"constant", "class"} and ("property" not in kinds or len(kinds) == 1):
+                chosen.setdefault((old[key].home, new[key].home), key)
         plan.keys.extend(
             key for key in old if chosen.get((old[key].home, new.get(key, old[key]).home)) == key
         )
@@ -171,7 +177,8 @@ class _Driver:
                     what = "is missing" if problem == "missing" else "fails to import"
                     why = "" if problem == "missing" else f": {problem}"
                     plan.gaps.append(
-                        f"{module}: it {what} at the {_ROLES[side]}, {job.revisions[side].ref}{why}."
+                        f"{module}: it {what} at the {_ROLES[side]}, "
+                        f"{job.revisions[side].ref}{why}."
                     )
 
     def _check_helpers(self, entries: Sequence[Entry], keys: Sequence[Key]) -> None:
@@ -187,12 +194,14 @@ class _Driver:
         for name in options.strategies if self._job.helpers else ():
             if not any(slot.endswith(f".{name}") for slot in slots):
                 raise ConfigError(
-                    f"strategies names {name!r}, which is no parameter of the target. {did_you_mean(name, {s.rpartition('.')[2] for s in slots})}"
+                    f"strategies names {name!r}, which is no parameter of the target. "
+                    f"{did_you_mean(name, {s.rpartition('.')[2] for s in slots})}"
                 )
         for number, example in enumerate(options.examples):
             if not any(_fits(example, entry.parameters or ()) for entry in entries):
                 raise ConfigError(
-                    f"examples[{number}] fits no function of the target: it gives {', '.join(example)}."
+                    f"examples[{number}] fits no function of the target: it gives "
+                    f"{', '.join(example)}."
                 )
 
     def compare(self, key: Key) -> Compared:
@@ -206,12 +215,17 @@ class _Driver:
         self._candidate.post("profile", classes)
         old, _ = base.profile(classes)
         new, moved = self._candidate.answer()
-        most = job.options.max_examples
+        most = budget = job.options.max_examples
+        if not changed:
+            budget = min(most or _UNREACHED, _UNREACHED)
+        elif most is None and classes and not job.data_changed:
+            budget = (
+                _NEARBY if base.narrow_digest() == self._candidate.ask("narrow_digest") else None
+            )
         try:
-            light = min(most or UNREACHED_EXAMPLES, UNREACHED_EXAMPLES)
-            result = self._search(key, (old, new), most if changed else light, classes, moved)
+            result = self._search(key, (old, new), budget, classes, moved)
             assert result.record is not None
-            if not changed and most != light and result.record.reason.startswith("none of"):
+            if budget != most and result.record.reason.startswith("none of"):
                 result = self._search(key, (old, new), most, classes, moved)
         except Unbuildable as error:
             result = Compared(
@@ -297,7 +311,7 @@ class _Driver:
         return Compared(conclude(found, setting), pinned, ran=self._places(profiles, found.ran))
 
     def _prepare_control(self, key: Key, classes: list[str]) -> None:
-        """Values fixed at import, such as a start time or a token, differ between any two imports."""
+        """Values fixed at import, such as a start time, differ between any two imports."""
         if not self._control_loaded:
             for module in self._job.modules:
                 if not self._problems[0, module]:

@@ -143,7 +143,7 @@ class Repository:
         return self._paths("ls-files", "--cached", "--others", "--exclude-standard")
 
     def ignored_files(self) -> list[str]:
-        """What Git ignores in the working tree. A wholly ignored folder is one entry, with a slash."""
+        """What Git ignores in the working tree. A wholly ignored folder is one entry."""
         return self._paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
 
     def ignores(self, path: str) -> bool:

@@ -18,7 +18,7 @@ from .job import Compared, Job, Plan
 from .surface import Key
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
+    from concurrent.futures import Executor, Future
 
 _SHARES = 16  # Each share costs two checkouts and an import.
 _QUIET_SECONDS = 180
@@ -153,8 +153,10 @@ def on_executor(
     """Yield what the executor manages to compare. The caller does any that are left."""
     from concurrent.futures import CancelledError, as_completed
 
+    # A Dask client is not an executor, but has one.
+    executor = getattr(executor, "get_executor", lambda: executor)()
     count = min(_SHARES, (len(keys) + 1) // 2)
-    futures = []
+    futures: list[Future[list[tuple[Key, Compared]]]] = []
     try:
         try:
             futures += (

@@ -11,7 +11,10 @@ from pathlib import Path, PurePosixPath
 from ...core.errors import ConfigError, did_you_mean
 
 _ASIDE = frozenset(
-    ["tests", "test", "testing", "docs", "doc", "examples", "example", "benchmarks", "scripts", "migrations"]
+    [
+        *("tests", "test", "testing", "docs", "doc", "examples", "example", "benchmarks"),
+        *("scripts", "migrations"),
+    ]
 )
 _TOOLING = frozenset(["setup", "conftest", "noxfile", "fabfile", "manage", "__main__"])
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")

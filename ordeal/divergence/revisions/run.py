@@ -107,6 +107,7 @@ def compare_revisions(
         on_event(Event("import", counted(len(job.modules), "module")))
         lanes.prepare(job, folders)
         plan = lanes.plan()
+        notes += plan.notes
         keys = [key for key in plan.keys if not _matches(str(key), excluded)]
         results = _compare_all(keys, job, lanes, jobs, executor, on_event, notes)
         never_ran = _unexercised(job, folders, results, plan, layout, excluded)
@@ -182,7 +183,8 @@ def _revisions(
         return base, Revision(WORKING_TREE, WORKING_TREE)
     if base.commit == candidate.commit:
         raise ConfigError(
-            f"{base.ref} and {candidate.ref} are the same commit, {base.commit[:10]}. Name an earlier "
+            f"{base.ref} and {candidate.ref} are the same commit, {base.commit[:10]}. Name an "
+            "earlier "
             "one, as with --base-ref HEAD~1, or compare your edits with --uncommitted."
         )
     return base, candidate
@@ -200,7 +202,8 @@ def _roots(
             or not any(Path(f, root).is_dir() for f in folders)
         ):
             raise ConfigError(
-                f"roots names {root!r}, which is not a folder at either revision. Give it relative to the repository."
+                f"roots names {root!r}, which is not a folder at either revision. Give it relative "
+                "to the repository."
             )
     entries = (Path(entry).resolve() for entry in (*search_path(), request.repository))
     inside = (e for e in entries if e.is_relative_to(repository.root) and not is_installed(f"{e}/"))
@@ -219,13 +222,11 @@ def _pickled(helpers: Mapping[str, Any], root: Path) -> bytes:
     """Pickle by value what the repository defines: a revision may lack it, or have another."""
     if not helpers:
         return b""
-    import cloudpickle
+    import cloudpickle  # type: ignore[import-untyped]
 
     functions = [helpers.get("normalize"), helpers.get("compare")]
-    functions += [
-        f for e in helpers.get("side_effects", {}).values() for f in (e.capture, e.restore)
-    ]
-    modules = {sys.modules.get(getattr(function, "__module__", "")) for function in functions[:2]}
+
+    modules = {sys.modules.get(getattr(function, "__module__", "")) for function in functions}
     local = [
         m for m in modules if m and not is_installed(getattr(m, "__file__", None) or "-packages/")
     ]
@@ -298,6 +299,7 @@ def _unexercised(
         for p in r.reached
     }
     lines = []
+    importable = not plan.gaps
     for path in sorted(job.changed):
         module = (
             layout.module_of(path) if path.endswith(".py") and not layout.is_aside(path) else None
@@ -311,11 +313,8 @@ def _unexercised(
             within = not places.isdisjoint(reached)
             if within:
                 lines += [line for place, line in edit.statements.items() if place not in ran]
-            if (
-                edit.on_both_sides
-                and places.isdisjoint(ran)
-                and (within or (job.only_reached and not plan.gaps))
-            ):
+            stray = job.only_reached and importable and not edit.runs_on_import
+            if edit.on_both_sides and places.isdisjoint(ran) and (within or stray):
                 why = (
                     "no input reached what changed in it"
                     if within
@@ -347,12 +346,14 @@ def _context(
     ]
     if dirty:
         notes.append(
-            f"Warning: uncommitted edits to {', '.join(dirty[:5])} were left out. Compare them with --uncommitted."
+            f"Warning: uncommitted edits to {', '.join(dirty[:5])} were left out. Compare them "
+            "with --uncommitted."
         )
     base, candidate = revisions
     if (fork := repository.merge_base(base.commit, candidate.commit)) and fork != base.commit:
         notes.append(
-            f"{base.ref} has commits that {candidate.ref} lacks, and their changes count too. To see "
+            f"{base.ref} has commits that {candidate.ref} lacks, and their changes count too. To "
+            "see "
             f"only the candidate's, use --base-ref {fork[:10]}."
         )
     return notes

@@ -19,7 +19,12 @@ from .layout import is_public
 # Not called directly, or called in ways that a direct call would misrepresent.
 _MACHINERY = frozenset(
     f"__{name}__"
-    for name in ["init", "new", "del", "hash", "getattr", "getattribute", "setattr", "delattr", "dir", "class_getitem", "init_subclass", "subclasshook", "post_init", "set_name", "get", "set", "delete", "reduce", "reduce_ex", "getstate", "setstate", "getnewargs", "deepcopy", "exit", "aexit", "sizeof", "attrs_post_init"]
+    for name in [
+        *("init", "new", "del", "hash", "getattr", "getattribute", "setattr", "delattr", "dir"),
+        *("class_getitem", "init_subclass", "subclasshook", "post_init", "set_name", "get", "set"),
+        *("delete", "reduce", "reduce_ex", "getstate", "setstate", "getnewargs", "deepcopy"),
+        *("exit", "aexit", "sizeof", "attrs_post_init"),
+    ]
 )
 
 
@@ -37,7 +42,7 @@ class Entry(NamedTuple):
     """One public name.
 
     Attributes:
-        kind: How it is called, or "class" for one that has no constructor to compare, or "constant".
+        kind: How it is called; or "constant"; or "class", if it has no constructor to compare.
         home: Where it was defined. Several names may have one home.
         likeness: A function's code or a constant's value, by which it is known under a new name.
         promised: Callers are meant to use it: it is in `__all__`, if there is one.
@@ -136,7 +141,7 @@ def public_names(module: ModuleType, checkout: str) -> Iterator[tuple[str, bool]
 
 
 def members(cls: type, checkout: str) -> Iterator[str]:
-    """Yield a class's public methods, properties and constants, as far as the project wrote them."""
+    """Yield a class's public methods, properties and constants, if the project wrote them."""
     found: dict[str, Any] = {}
     for base in reversed(cls.__mro__):
         if _is_in(base, checkout):
@@ -199,7 +204,7 @@ def _successor(key: Key, entry: Entry, added: Mapping[Key, Entry]) -> Key | None
         lambda k, e: k.module == key.module and get_close_matches(key.path, [k.path], cutoff=0.75),
         lambda k, e: len(alike) == 1 and e.parameters and e.parameters == entry.parameters,
     )
-    return next((k for test in tests for k, e in alike.items() if test(k, e)), None)  # type: ignore[no-untyped-call]
+    return next((k for test in tests for k, e in alike.items() if test(k, e)), None)
 
 
 def _breaks(old: Entry, new: Entry) -> Iterator[str]:

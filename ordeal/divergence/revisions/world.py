@@ -1,6 +1,5 @@
 """One revision, imported into a process that has seen no other."""
 
-import importlib.util
 import os
 import pickle
 import socket
@@ -10,56 +9,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
-from importlib.machinery import ModuleSpec
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from ...core.errors import ConfigError
 from ..observe.isolated import forking
 from ..observe.limits import Sandbox
-from ..observe.process import Channel, Child, Silent
-from ..observe.reach import is_installed
+from ..observe.reach import is_installed, reach
 from ..observe.runner import Runner
 from ..observe.subject import Parameter, Profile, Subject
 from ..options import Options
-from ..values.names import Missing, Names, name_of, short
+from ..values.names import Missing, Names, from_file, name_of, short
+from .imports import Border, Uninstalled
 from .job import Job
 from .surface import Entry, Key, entry_at, members, public_names, subject_at
-
-IMPORT_SECONDS = 120
-
-
-class _Border:
-    """An import hook that keeps the working tree's files out, whatever leads to them.
-
-    An editable install would otherwise supply any module that the revision lacks.
-    """
-
-    def __init__(self, repository: str, checkout: str, packages: set[str]) -> None:
-        self._repository, self._checkout, self._packages = repository + os.sep, checkout, packages
-        self.leaks: dict[str, str] = {}
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
-        spec = next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
-        origin = os.path.realpath(spec.origin) if spec and spec.has_location and spec.origin else ""
-        if (
-            not origin
-            or origin.startswith(self._checkout)
-            or name.startswith(__name__.partition(".")[0])
-        ):
-            return spec
-        working = origin.startswith(self._repository) and not is_installed(origin)
-        if not working and name not in self._packages:
-            return spec
-        own = os.path.join(self._checkout, origin.removeprefix(self._repository))
-        if working and os.path.exists(own):
-            return importlib.util.spec_from_file_location(name, own)
-        self.leaks[name] = origin
-        raise ModuleNotFoundError(
-            f"{name} is not in this revision, and would have come from {origin}", name=name
-        )
 
 
 class World:
@@ -67,7 +30,8 @@ class World:
 
     def __init__(self, job: Job, checkout: str, role: str) -> None:
         self._job, self._checkout, self._role = job, checkout, role
-        self._border = _Border(job.repository, checkout, {m.partition(".")[0] for m in job.modules})
+        self._border = Border(job.repository, checkout, job.modules)
+        self._metadata = Uninstalled(checkout, job.modules)
         self._modules: dict[str, ModuleType] = {}
         self._children: dict[int, Callable[[], str]] = {}
         self._key: Key | None = None
@@ -93,18 +57,20 @@ class World:
         os.environ["PYTHONPATH"] = os.pathsep.join(roots)  # For any Python that the code starts.
         os.chdir(self._checkout)
         sys.meta_path.insert(0, self._border)
+        sys.meta_path.append(self._metadata)
 
     def load(self, module: str) -> str:
         """Import a module. Return "" if that worked, "missing", or what went wrong."""
         self._enter()
         try:
             if module in sys.modules and not self._is_ours(sys.modules[module]):
-                return f"its name is taken by {getattr(sys.modules[module], '__file__', 'a built-in module')}"
+                return (
+                    "its name is taken by "
+                    f"{getattr(sys.modules[module], '__file__', 'a built-in module')}"
+                )
             self._modules[module] = import_module(module)
         except BaseException as error:
-            lacking = (
-                getattr(error, "name", None) if isinstance(error, ModuleNotFoundError) else None
-            )
+            lacking = getattr(error, "name", None) if type(error) is ModuleNotFoundError else None
             return (
                 "missing"
                 if lacking and f"{module}.".startswith(f"{lacking}.")
@@ -128,7 +94,10 @@ class World:
             own = (error.name or "").partition(".")[0] in {
                 m.partition(".")[0] for m in self._job.modules
             }
-            hint = "If that is a generated file, build it in the working tree and name it with --borrow"
+            hint = (
+                "If that is a generated file, build it in the working tree and name it with "
+                "--borrow"
+            )
             text += f". {hint}" if own else ". Install what it needs in this environment"
         return text.replace(self._checkout + os.sep, "")
 
@@ -147,30 +116,12 @@ class World:
         self.options = replace(self._job.options, **helpers)
 
     def _named(self, option: str, name: str) -> Any:
-        module, _, attribute = name.partition(":")
-        stems = (
-            Path(self._job.repository, root, *module.split(".")) for root in (*self._job.roots, "")
-        )
-        file = next(
-            (f for s in stems for f in (s.with_suffix(".py"), s / "__init__.py") if f.is_file()),
-            None,
-        )
         try:
-            if file is None:
-                return getattr(import_module(module), attribute)
-            scope: dict[str, Any] = {
-                "__name__": module,
-                "__file__": str(file),
-                "__package__": module.rpartition(".")[0],
-            }
-            exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), scope)
-            return scope[attribute]
-        except (Exception, SystemExit) as error:
-            why = (
-                f"{module} has no {attribute}"
-                if error.args == (attribute,)
-                else self._explain(error)
+            return from_file(
+                name, [os.path.join(self._job.repository, r) for r in (*self._job.roots, "")]
             )
+        except (Exception, SystemExit) as error:
+            why = self._explain(error)
             raise ConfigError(
                 f"diff.{option} is {name!r}, which cannot be loaded: {why}."
             ) from None
@@ -195,6 +146,9 @@ class World:
                 for member in members(value, self._checkout) if isinstance(value, type) else ():
                     yield Key(name, f"{path}.{member}"), promised
 
+    def supplied(self) -> list[str]:
+        return sorted(self._metadata.asked)
+
     def listing(self) -> dict[Key, Entry]:
         """Every public name, even where the target is one: that one may have been renamed."""
         narrow, self._job = (
@@ -211,6 +165,12 @@ class World:
         self._key = key
         self.subject = subject_at(self._modules[key.module], key.path, self._checkout)
         return self.subject.reach.digest
+
+    def narrow_digest(self) -> str:
+        """The same, without the methods that it does not call, which only make its objects."""
+        return reach(
+            self.subject.member, self.subject.target, checkout=self._checkout, narrow=True
+        ).digest
 
     def profile(self, classes: Sequence[str]) -> tuple[Profile, dict[str, str]]:
         """`classes` are the base's. Also return those that have moved, with their new names."""
@@ -255,54 +215,3 @@ class World:
 
     def end(self, child: int) -> str:
         return self._children.pop(child)()
-
-
-class Lost(Exception):
-    """The process that held a revision has gone. The argument says how."""
-
-
-class Elsewhere:
-    """A `World` in a process of its own. It must be made before any revision is imported."""
-
-    def __init__(self, world: World) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self._child = Child(lambda: _host(world, Channel(theirs)))
-        self._channel = Channel(ours)
-
-    def post(self, method: str, *args: object, end: socket.socket | None = None) -> None:
-        with suppress(OSError):
-            self._channel.send((method, args), [end.fileno()] if end else [])
-
-    def answer(self) -> Any:
-        try:
-            error, value = self._channel.receive(IMPORT_SECONDS)
-        except EOFError:
-            raise Lost(f"the interpreter {self._child.end()}") from None
-        except Silent:
-            self._child.end()
-            raise Lost(f"no answer in {IMPORT_SECONDS} s") from None
-        if error:
-            raise error
-        return value
-
-    def ask(self, method: str, *args: object, end: socket.socket | None = None) -> Any:
-        self.post(method, *args, end=end)
-        return self.answer()
-
-
-def _host(world: World, channel: Channel) -> None:
-    while True:
-        descriptors: list[int] = []
-        method, args = channel.receive(descriptors=descriptors)
-        ends = [socket.socket(fileno=descriptor) for descriptor in descriptors]
-        answer: tuple[Exception | None, object]
-        try:
-            answer = None, getattr(world, method)(*args, *ends)
-        except ConfigError as error:
-            answer = error, None
-        except Exception:
-            answer = RuntimeError(traceback.format_exc()), None
-        for end in ends:
-            end.close()
-        channel.send(answer)

@@ -19,7 +19,10 @@ from .referee import UNBUILT, WRONG_TYPE, Mismatch, Referee, Trial, error_name
 from .replay import Replay, replay, wavering
 from .shrink import Shrinker
 
-_DOUBTS = 3  # Mismatches that may fail to replay before the search is given up.
+# Code that reads a clock wavers on some inputs and may still differ for good on others, so the
+# search goes on past mismatches that do not replay, up to this many, or for this long.
+_DOUBTS = 20
+_DOUBT_SECONDS = 3.0
 _ADVICE = "Give it inputs that it accepts, with examples= or strategies=."
 
 
@@ -58,14 +61,16 @@ def examine(
     search = Search(domain, referee, hints, most, lambda done: tick("search", done))
     found = Examination(ran=search.features)
     try:
-        doubts = 0
+        doubts, wasted = 0, 0.0
         for suspect in search:
             tick("shrink", search.examples)
+            began = time.monotonic()
             settled = _settle(suspect, search, domain, referee, control)
             if settled and (settled.stable or found.replay is None):
                 found.original, found.replay = suspect.case, settled
-            doubts += settled is not None
-            if settled and (settled.stable or doubts == _DOUBTS):
+            if settled:
+                doubts, wasted = doubts + 1, wasted + time.monotonic() - began
+            if settled and (settled.stable or doubts == _DOUBTS or wasted > _DOUBT_SECONDS):
                 break
         if found.replay is None:
             found.blocker = _self_check(search, referee) or _too_little(search, profiles)
@@ -100,8 +105,16 @@ def _settle(
 
     dice = Dice(f"shrink {referee.options.seed}")
     dice.hints = search.hints
-    smallest = Shrinker(domain.shape, dice, run, suspect).shrink()
-    checked = replay(referee, smallest, attempts, control)
+    shrinker = Shrinker(domain.shape, dice, run, suspect)
+    smallest = shrinker.shrink()
+    # A hang is a cliff. Time that climbs with the input, or only a huge input, is just work.
+    climbing = shrinker.slowest > max(0.02, 20 * pace.usual)
+    work = smallest.stuck and pace.is_large(smallest.case, 16 if climbing else 100_000)
+    checked = (
+        Replay(smallest._replace(mismatch=None))
+        if work
+        else replay(referee, smallest, attempts, control)
+    )
     if not checked.stable and not smallest.stuck and smallest is not suspect:
         # At the very edge of the stack, or of a cache, the smallest may not hold where this does.
         whole = replay(referee, suspect, attempts, control)
@@ -160,7 +173,10 @@ def _too_little(search: Search, profiles: Sequence[Profile]) -> str:
             advice = "Raise timeout=, or narrow strategies=." if "long" in why else _ADVICE
             if "nothing can be seen" in why:
                 advice = "Turn it into data with normalize=."
-            return f"{count} of {search.examples} inputs could not be compared: {why}{_example(search)}. {advice}"
+            return (
+                f"{count} of {search.examples} inputs could not be compared: "
+                f"{why}{_example(search)}. {advice}"
+            )
     if not search.examples:
         return f"no input could be run. {_ADVICE}"
     errors = search.errors.values()
@@ -190,7 +206,8 @@ def _notes(search: Search, domain: Domain, diverged: bool) -> list[str]:
         notes.append(f"In {domain.parameters[index].name}, {what} were too slow to try.")
     if search.blind:
         notes.append(
-            f"Results held values whose insides were not compared: {', '.join(sorted(search.blind))}."
+            "Results held values whose insides were not compared: "
+            f"{', '.join(sorted(search.blind))}."
         )
     return notes
 

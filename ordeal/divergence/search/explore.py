@@ -4,6 +4,7 @@ Nothing here depends on where the sides run or on how fast, so a seed gives the 
 process, in isolation and across revisions. Only inputs that prove costly bring the clock in.
 """
 
+import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
@@ -13,12 +14,12 @@ from itertools import islice
 
 from ..inputs.domain import Domain
 from ..inputs.hints import Hints
-from ..inputs.shape import INVALID, Dice, Shape, Spot, replace, spots
+from ..inputs.shape import INVALID, Dice, Shape, Spot, replace, replace_equal, spots
 from ..observe.probe import Comparison, unseen_outcomes
 from ..values.terms import OMITTED, Term, packed
 from .pace import Pace
 from .referee import Referee, Trial
-from .solve import Gaps, Site, Task, comparisons_of, descend, gaps_of, substitute
+from .solve import Gaps, Site, Task, bisect_edge, comparisons_of, descend, gaps_of, substitute
 
 # Without `max_examples`, the search ends at whichever of these comes first.
 MOST_INPUTS = 30_000
@@ -29,6 +30,7 @@ _BATCH = 48
 _REPEATS = 600  # Inputs in a row that were all tried before: the domain is used up.
 _ATTEMPTS = 6  # Starting points from which one comparison is solved.
 _SLOW = 0.03
+_UNSTARTED: Term = ("unstarted", "", ())
 
 
 class _Entry:
@@ -80,7 +82,8 @@ class Search:
         self._recent: deque[_Entry] = deque(maxlen=24)
         self._tasks: tuple[deque[tuple[Task, Term]], ...] = (deque(), deque())  # Urgent, and not.
         self._attempts: Counter[Site] = Counter()
-        self._news = self._repeats = 0
+        self._news = self._repeats = self._edges_due = 0
+        self._operands: dict[tuple[Site, int], tuple[Term, float]] = {}
 
     def __iter__(self) -> Iterator[Trial]:
         began = time.monotonic()
@@ -90,12 +93,18 @@ class Search:
             batch: list[tuple[Term, tuple[Task, int] | None]] = []
             # People's own inputs go first, but many must not crowd out all else in a small budget.
             urgent = size if self.examples < len(self._domain.examples) + 20 else (size + 1) // 2
+            if self._novel and self.examples > self._edges_due and self.examples > 150:
+                entry = self.dice.pick(self._novel)
+                self._edges_due = self.examples + 40
+                self._add(bisect_edge(self._shape, entry.case, entry.places, self.dice), 0)
             while opening and len(batch) < urgent:
                 batch.append((opening.popleft(), None))
             for level, share in ((0, (size + 1) // 2), (1, size // 6)):
                 for _ in range(min(share, len(self._tasks[level]), size - len(batch))):
                     task, case = self._tasks[level].popleft()
-                    batch.append((case, (task, level)))
+                    case = self._advance(task, None) if case is _UNSTARTED else case
+                    if case is not INVALID:
+                        batch.append((case, (task, level)))
             batch += [(self._invent(), None) for _ in range(size - len(batch))]
             yield from self._run(batch)
             self._tick(self.examples)
@@ -177,6 +186,8 @@ class Search:
             )
             new = shape.tweak(term, dice)
             dice.depth = 0
+            if roll > 0.93 and type(term) is not tuple:  # Equal values that change together.
+                return replace_equal(self._shape, case, places[:64], term, new)
         return replace(self._shape, case, path, new)
 
     def _run(self, batch: list[tuple[Term, tuple[Task, int] | None]]) -> Iterator[Trial]:
@@ -214,8 +225,8 @@ class Search:
             if not self._room(0):
                 break
         for key, (_, task) in zip(keys, batch, strict=True):
-            if task:
-                self._resume(*task, tried.get(key))
+            if task and (case := self._advance(task[0], tried.get(key))) is not INVALID:
+                self._tasks[task[1]].appendleft((task[0], case))
 
     def _affordable(self, case: Term) -> bool:
         return self.pace.inspect(case) is not None or case in self._domain.examples
@@ -302,11 +313,13 @@ class Search:
         """Set about turning the comparisons that this input met."""
         chosen: dict[Site, Comparison] = {}
         for site, seen in comparisons_of(trial):
-            if site not in chosen or abs(seen.gap or 0) <= abs(chosen[site].gap or 0):
+            # The nearest miss: where it came out equal there is nothing left to solve.
+            if site not in chosen or abs(seen.gap or math.inf) <= abs(chosen[site].gap or math.inf):
                 chosen[site] = seen
         planned = set()
         for site, seen in chosen.items():
-            if (what := packed(seen[1:4])) in planned:  # Both versions make the same comparison.
+            self._learn(site, seen)
+            if (what := packed(seen[1:4])) in planned:  # Both versions make this comparison.
                 continue
             planned.add(what)
             unseen = unseen_outcomes(site[1], self.features[site[0]], seen.gap is not None)
@@ -319,10 +332,17 @@ class Search:
                 level = 1
             else:
                 continue
-            self._resume(self._turn(entry, site, seen), level, None, first=True)
+            self._add(self._turn(entry, site, seen), level)
+
+    def _learn(self, site: Site, seen: Comparison) -> None:
+        """An operand that never changes is a constant that the code computes."""
+        for side, operand in enumerate(seen[2:4]):
+            earlier, times = self._operands.get((site, side), (operand, 0))
+            self._operands[site, side] = earlier, times + 1 if earlier == operand else -math.inf
+            if times == 2 and earlier == operand and type(operand) is not bool:
+                self.hints.add(operand, 2)
 
     def _turn(self, entry: _Entry, site: Site, seen: Comparison) -> Task:
-        yield entry.case  # A placeholder, so that planning costs nothing until the task's turn.
         self.dice.recent = {}
         for case in islice(substitute(self._shape, entry.case, entry.places, seen, self.dice), 48):
             gaps = yield case
@@ -331,14 +351,14 @@ class Search:
         if seen.gap is not None:
             yield from descend(self._shape, entry.case, site, seen.gap, self.dice, seen[2:4])
 
-    def _resume(self, task: Task, level: int, gaps: Gaps | None, first: bool = False) -> None:
+    def _add(self, task: Task, level: int) -> None:
+        self._tasks[level].append((task, _UNSTARTED))
+
+    def _advance(self, task: Task, gaps: Gaps | None) -> Term:
+        """Return a task's next input that needs running, or INVALID once it is done."""
         with suppress(StopIteration):
-            if first:
-                next(task)
-                self._tasks[level].append((task, INVALID))
-                return
             case = task.send(gaps)
-            # Inputs that were tried before are answered at once.
             while case is INVALID or (gaps := self._tried.get(hash(packed(case)))) is not None:
                 case = task.send(None if case is INVALID else gaps)
-            self._tasks[level].appendleft((task, case))
+            return case
+        return INVALID

@@ -66,11 +66,11 @@ class Pace:
     def limit(self) -> Limit:
         if len(self._times) < 4:  # The first calls may have imports to do.
             return Limit(self._timeout, self._timeout)
-        cpu = max(self._patience, 20 * self._usual)
+        cpu = max(self._patience, 20 * self.usual)
         return Limit(min(cpu, self._timeout), min(5 * cpu, self._timeout))
 
     @property
-    def _usual(self) -> float:
+    def usual(self) -> float:
         return median(self._times) if self._times else 0.0
 
     def note(self, trial: Trial) -> None:
@@ -82,7 +82,7 @@ class Pace:
         self._passes.clear()
 
     def inspect(self, case: Term) -> list[Axis] | None:
-        """Return the axes on which a rung must be tried first, or None if the input is too costly."""
+        """Return the axes that need a rung first, or None if the input is too costly."""
         untried = []
         for axis, extent in _extents(case, bool(self.caps)):
             if extent > self.caps.get(axis, math.inf):
@@ -92,6 +92,10 @@ class Pace:
             elif extent > _HUGE and self._passes[axis] < _TRUSTED_AFTER:
                 untried.append(axis)
         return untried
+
+    def is_large(self, case: Term, beyond: float) -> bool:
+        """Whether an input has a number or a length past `beyond` that the code does not name."""
+        return any(e > beyond and e not in self._named for _, e in _extents(case, True))
 
     def scaled(self, case: Term, axis: Axis, change: Callable[[float], float]) -> Term:
         """Return the input with every extent on one axis changed."""
@@ -123,7 +127,7 @@ class Pace:
     def is_costly(self, trial: Trial, floor: float) -> bool:
         """Whether a trial took far more than usual, and over `floor` seconds."""
         large = max(len(trial.old.value), len(trial.new.value)) > 1e8 * floor
-        return trial.stuck or large or trial.seconds > max(floor, 10 * self._usual)
+        return trial.stuck or large or trial.seconds > max(floor, 10 * self.usual)
 
     def passed(self, axes: list[Axis]) -> None:
         self._passes.update(set(axes))

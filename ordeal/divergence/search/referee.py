@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 from ..observe.compare import ABSENT, Comparator, Difference
 from ..observe.limits import Limit
-from ..observe.runner import STUCK, HelperFailed, Observation, Request, Side, helping, land
+from ..observe.runner import STUCK, HelperFailed, Observation, Request, Side, helping
 from ..observe.snapshot import thaw
+from ..observe.transfer import land
 from ..options import Options
 from ..values.names import Names
 from ..values.terms import Term, packed
@@ -15,6 +16,7 @@ from ..values.terms import Term, packed
 WRONG_TYPE = "a guessed type was wrong"
 UNBUILT = "a constructor refused it"
 TOO_SLOW = "it took too long"
+_LARGE = 100_000  # Bytes.
 _WRONG_TYPE_ERRORS = ("builtins:TypeError", "builtins:AttributeError")
 
 
@@ -106,6 +108,7 @@ class Referee:
         self.comparator, self.options, self.names = comparator, options, names
         self.full = Limit(options.timeout, options.timeout)
         self.guessed = False
+        self._last: tuple[object, Mismatch | None] = None, None
         self.on_object = False
         self.trusted: set[bytes] = set()
 
@@ -114,14 +117,15 @@ class Referee:
         cases: Sequence[tuple[Term, bool]],
         limit: Limit,
         mode: Literal["probed", "plain"] = "probed",
+        before: bool = False,
     ) -> Iterator[Trial]:
         """Yield a trial for each case. A caller that stops early saves the work on the rest."""
         ready: tuple[deque[Observation], ...] = (deque(), deque())
         # The sides would share anything outside the process, and replays must not race.
         together = mode == "probed" and not self.options.side_effects
-        for index, (case, _) in enumerate(cases):
+        for index, (case, detail) in enumerate(cases):
             if not (ready[0] and ready[1]):
-                request = Request(cases[index:], limit, mode == "plain")
+                request = Request(cases[index:], limit, mode == "plain", before)
                 idle = [
                     (side, queue)
                     for side, queue in zip(self.sides, ready, strict=True)
@@ -133,18 +137,29 @@ class Referee:
                     if not together:
                         side.start(request)
                     queue += side.finish()
-            yield self._judge(case, ready[0].popleft(), ready[1].popleft())
+            trial = self._judge(case, ready[0].popleft(), ready[1].popleft())
+            part = trial.mismatch.part if trial.mismatch else ""
+            if self.comparator.relaid and not before and part.startswith(("state", "argument")):
+                # Each side made these objects from its own classes, so they may never have matched.
+                trial = next(self.run([(case, detail)], limit, mode, before=True))
+            yield trial
 
     def once(self, case: Term, limit: Limit, mode: Literal["probed", "plain"] = "probed") -> Trial:
         return next(self.run([(case, mode == "probed")], limit, mode))
 
     def differ(self, a: Observation, b: Observation) -> Mismatch | None:
-        return mismatch(a, b, self.comparator, self.options, self.names)
+        if a[:3] == b[:3] and not self.options.compare:
+            return None
+        if len(a.value) < _LARGE or self.options.compare:
+            return mismatch(a, b, self.comparator, self.options, self.names)
+        if self._last[0] != (a[:4], b[:4]):  # A witness is replayed many times over.
+            self._last = (a[:4], b[:4]), mismatch(a, b, self.comparator, self.options, self.names)
+        return self._last[1]
 
     def _judge(self, case: Term, old: Observation, new: Observation) -> Trial:
-        if old.kind != "returned" or new.kind != "returned":
-            if why := self._no_evidence(case, old, new):
-                return Trial(case, old, new, skipped=why)
+        normal = old.kind == new.kind == "returned"
+        if not normal and (why := self._no_evidence(case, old, new)):
+            return Trial(case, old, new, skipped=why)
         return Trial(case, old, new, self.differ(old, new))
 
     def _no_evidence(self, case: Term, old: Observation, new: Observation) -> str:

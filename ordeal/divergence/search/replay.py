@@ -65,8 +65,8 @@ def replay(referee: Referee, found: Trial, attempts: int, control: Side | None) 
         doubts += [wavering(referee, subject, run) for run in more]
         checks += 2
     if control and not any(doubts) and first.old.kind in ("returned", "raised"):
-        if other := referee.differ(first.old, _observe(control, referee, found)):
-            doubts.append(("old", other))
+        other = referee.differ(first.old, _observe(control, referee, found))
+        doubts.append(("old", other) if other else None)
     known = [doubt for doubt in (unsure, *doubts) if doubt]
     # The old version is the yardstick, so its own wavering is what the user must hear of first.
     return Replay(

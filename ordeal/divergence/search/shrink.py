@@ -14,7 +14,7 @@ from ..inputs.containers import Many
 from ..inputs.shape import INVALID, Dice, Shape, Spot, replace, spot_at, spots
 from ..values.terms import OMITTED, Term, bare, packed, walk
 from .referee import Trial
-from .solve import Task, descend, gaps_of
+from .solve import Task, comparisons_of, descend, gaps_of
 
 _CALLS = 6000
 _SECONDS = 20.0
@@ -45,6 +45,7 @@ class Shrinker:
         self._weight = weight(shape, start.case)
         self._tried: dict[bytes, Trial | None] = {packed(start.case): start}
         self._stuck = 0
+        self.slowest = 0.0  # Seconds taken by any call that finished.
         self._deadline = time.monotonic() + _SECONDS
 
     def shrink(self) -> Trial:
@@ -57,6 +58,8 @@ class Shrinker:
         )
         with suppress(_Enough):
             self._consider(self._shape.simplest())
+            while self._weight[0] > 20 and self._drop_and_repair():
+                pass
             # The later passes cost more, so each waits until the earlier ones have nothing left.
             while any(simplify() for simplify in passes):
                 pass
@@ -73,6 +76,7 @@ class Shrinker:
                 raise _Enough
             trial = self._tried[key] = self._run(case)
             self._stuck += trial is not None and trial.stuck
+            self.slowest = max(self.slowest, trial.seconds if trial else 0)
         return self._tried[key]
 
     def _consider(self, case: Term) -> bool:
@@ -140,23 +144,37 @@ class Shrinker:
         )
 
     def _drop_and_repair(self) -> bool:
-        """Remove an element, and have the others make up for it in a comparison that was tight."""
-        tight = [site for site, gap in gaps_of(self._detailed()).items() if gap == 0][-3:]
-        for spot in self._places() if tight else ():
-            if not isinstance(spot.shape.resolve(spot.term), Many) or len(spot.term[2]) > 64:
-                continue
-            tag, head, items = spot.term
-            for index in range(min(len(items), 3)):
-                case = self._with((spot, (tag, head, items[:index] + items[index + 1 :])))
-                trial = None if case is INVALID else self._try(case)
-                gaps = gaps_of(trial) if trial else {}
-                for site in (site for site in tight if gaps.get(site)):
-                    if self._follow(descend(self._shape, case, site, gaps[site], self._dice)):
-                        return True
+        """Remove a part, and have the rest make up for it in a comparison that was tight."""
+        detailed = None if self.best.stuck else self._run(self.best.case)
+        met = comparisons_of(detailed) if detailed else ()
+        tight = list({site: seen[2:4] for site, seen in met if seen.gap == 0}.items())
+        # A comparison of something computed is the one to repair, before a bound on one value.
+        held = [spot.term for spot in self._places()[:50]]
+        tight = sorted(tight, key=lambda pair: pair[1][0] in held)[:3]
+        for case in islice(self._reductions(), 24) if tight else ():
+            trial = None if case is INVALID else self._try(case)
+            gaps = gaps_of(trial) if trial else {}
+            for site, operands in tight:
+                gap = gaps.get(site)
+                if gap and self._follow(
+                    descend(self._shape, case, site, gap, self._dice, operands, False)
+                ):
+                    return True
         return False
 
-    def _detailed(self) -> Trial:
-        return self._run(self.best.case) or self.best if not self.best.stuck else self.best
+    def _reductions(self) -> Iterator[Term]:
+        places = self._places()
+        for spot in places:
+            if isinstance(spot.shape.resolve(spot.term), Many) and len(spot.term[2]) > 1:
+                tag, head, items = spot.term
+                sizes = (
+                    n for n in (1, 2, 3, 4, 6, len(items) // 2, len(items) - 1) if n < len(items)
+                )
+                for kept in (*(items[:size] for size in dict.fromkeys(sizes)), items[1:]):
+                    yield self._with((spot, (tag, head, kept)))
+        numbers = [spot for spot in places if type(spot.term) is int and abs(spot.term) > 16]
+        for spot in numbers if 1 < len(numbers) <= 4 else ():
+            yield self._with((spot, spot.shape.resolve(spot.term).simplest()))
 
     def _follow(self, task: Task) -> bool:
         gaps = None

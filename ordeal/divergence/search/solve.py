@@ -4,21 +4,25 @@ A task is a generator. It yields an input, and is sent back how far from equal e
 quantities then was, or None if the input could not be run.
 """
 
+import math
 from collections.abc import Generator, Iterator, Sequence
 from itertools import islice
 from typing import TypeAlias
 
-from ..inputs.shape import INVALID, Dice, Shape, Spot, replace, spot_at, spots
+from ..inputs.shape import INVALID, Dice, Shape, Spot, replace, replace_equal, spot_at, spots
 from ..observe.probe import Comparison
 from ..values.standard import number_in
-from ..values.terms import Term
+from ..values.terms import Term, tag_of
 from .referee import Trial
 
 Site: TypeAlias = tuple[int, int]  # Which side, and which comparison in it.
 Gaps: TypeAlias = dict[Site, int | float]
 Task: TypeAlias = Generator[Term, Gaps | None, None]
 
-_AXES = 6
+OUTCOME: Site = (2, 0)  # Not a comparison: under it is a hash of what the old version did.
+
+_AXES = 8
+_RESTARTS = 10
 _STEPS = 12
 
 
@@ -30,7 +34,7 @@ def comparisons_of(trial: Trial) -> Iterator[tuple[Site, Comparison]]:
 
 def gaps_of(trial: Trial) -> Gaps:
     """For each comparison of quantities, the nearest that it came to equality."""
-    gaps: Gaps = {}
+    gaps: Gaps = {OUTCOME: hash((trial.old.kind, trial.old.value)) or 1}
     for site, comparison in comparisons_of(trial):
         gap = comparison.gap
         if gap is not None and (site not in gaps or abs(gap) < abs(gaps[site])):
@@ -62,13 +66,25 @@ def substitute(
             for term in spot.shape.absorb(spot.term, have, want, dice)
         )
         yield from islice((term for term in found if term is not INVALID), 5)
+        if seen.kind != "member" and type(have) is not tuple:
+            yield replace_equal(shape, case, places[:64], have, want)
     if seen.kind in ("member", "part"):
+        holders = [spot for spot in places if (type(spot.term) is tuple) == (seen.kind == "member")]
+        # The one that was looked in, most likely, is one of the same size.
+        size = (
+            len(right[2])
+            if seen.kind == "member"
+            else len(right)
+            if type(right) is type(left)
+            else 0
+        )
+        holders.sort(key=lambda spot: _measure(spot) != size)
         grown = (
             replace(shape, case, spot.path, term)
-            for spot in places
+            for spot in holders
             for term in spot.shape.resolve(spot.term).extend(spot.term, left, dice)
         )
-        yield from islice(grown, 8)
+        yield from islice((term for term in grown if term is not INVALID), 8)
 
 
 def descend(
@@ -77,25 +93,94 @@ def descend(
     site: Site,
     gap: int | float,
     dice: Dice,
-    operands: Sequence[Term] = (),
+    operands: Sequence[Term],
+    grow: bool = True,
 ) -> Task:
     """Close a gap by the secant method, moving one number or length at a time.
 
     What one quantity cannot close alone, such as a sum whose terms are each bounded, the next
-    takes up from the best point so far.
+    takes up from the best point so far. Without `grow`, lengths are left alone.
     """
     amounts = {number_in(operand) for operand in operands}
-    axes = [(s.path, m) for s in islice(spots(shape, case), 300) if (m := _measure(s)) is not None]
+    movable = (s for s in islice(spots(shape, case), 300) if grow or not _is_sized(s.term))
+    axes = [(s.path, m, _is_sized(s.term)) for s in movable if (m := _measure(s)) is not None]
     if len(axes) > _AXES:
         dice.shuffle(axes)
-    axes.sort(key=lambda axis: axis[1] not in amounts)
-    for path, _ in axes[:_AXES]:
+    axes.sort(key=lambda axis: (axis[1] not in amounts, axis[2]))
+    for path, *_ in axes[:_AXES]:
         spot = spot_at(shape, case, path)
         if spot is None or _measure(spot) is None:
             continue
         case, gap = yield from _along(shape, case, spot, site, gap, dice)
         if gap == 0:
             return
+    # Whole numbers can step right over a product. It is met when the other factors divide it.
+    target = max((n for n in operands if type(n) is int), key=abs, default=0)
+    whole = [
+        s for path, *_ in axes[:_AXES] if (s := spot_at(shape, case, path)) and type(s.term) is int
+    ]
+    divisors = _divisors(abs(target))
+    for attempt in range(
+        _RESTARTS if len(whole) > 1 and abs(target) > 20 and type(gap) is int else 0
+    ):
+        dice.shuffle(whole)
+        moved = case
+        for spot in whole[1:]:
+            near = [d for _, d in sorted((abs(d - spot.term), d) for d in divisors)[:6]]
+            amount = 1 if attempt == 0 else dice.pick((*near, spot.term + dice.between(-3, 3)))
+            changed = replace(shape, moved, spot.path, spot.shape.adopt(amount))
+            moved = moved if changed is INVALID else changed
+        gaps, last = (yield moved), spot_at(shape, moved, whole[0].path)
+        if gaps and site in gaps and last and _measure(last) is not None:
+            _, left = yield from _along(shape, moved, last, site, gaps[site], dice)
+            if left == 0:
+                return
+
+
+def _divisors(number: int) -> list[int]:
+    small = [d for d in range(1, min(math.isqrt(number), 2000) + 1) if number % d == 0]
+    return [*small, *(number // d for d in small)]
+
+
+def bisect_edge(shape: Shape, case: Term, places: Sequence[Spot], dice: Dice) -> Task:
+    """Find where the result steps from one value to another, as one quantity grows.
+
+    This needs no sight of the comparison, so it works through `bisect`, a table or code in C.
+    """
+    numbers = [s for s in places[:100] if _measure(s) is not None and not _is_sized(s.term)]
+    if not numbers:
+        return
+    spot = dice.pick(numbers)
+    own = spot.shape.resolve(spot.term)
+    near, far = own.measure(spot.term), own.measure(own.draw(dice))
+    if near is None or far is None or not 1 < abs(far - near) < 1e13:
+        return
+
+    def at(amount: int | float) -> Generator[Term, Gaps | None, int | float | None]:
+        gaps = yield replace(shape, case, spot.path, own.moved(spot.term, amount, dice))
+        return gaps[OUTCOME] if gaps else None
+
+    here, there = (yield from at(near)), (yield from at(far))
+    strangers = 0
+    while here != there and strangers < 4 and (middle := _between(near, far)) is not None:
+        found = yield from at(middle)
+        strangers += found not in (here, there)  # With many, the result is smooth and has no step.
+        if found == here:
+            near = middle
+        else:
+            far, there = middle, found
+
+
+def _between(a: int | float, b: int | float) -> int | float | None:
+    """Return a number near the middle with few decimals, as boundaries have."""
+    if type(a) is int and type(b) is int:
+        return (a + b) // 2 if abs(a - b) > 1 else None
+    tidy = (round((a + b) / 2, places) for places in range(4))
+    return next((x for x in tidy if min(a, b) < x < max(a, b)), None)
+
+
+def _is_sized(term: Term) -> bool:
+    return type(term) in (str, bytes) or tag_of(term) not in ("", "call")
 
 
 def _measure(spot: Spot) -> int | float | None:

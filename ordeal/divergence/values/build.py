@@ -151,7 +151,7 @@ class _Capture:
         self.open: set[int] = set()
 
     def term(self, value: Any) -> Term:
-        cls = type(value)
+        cls: Any = type(value)
         if cls in ATOMS:
             return value
         if isinstance(value, Enum):
@@ -195,7 +195,8 @@ class _Capture:
             raise _NoRecipe from None
         if isinstance(reduced, str):
             raise _NoRecipe
-        maker, args, state, elements, entries = (*reduced, None, None, None)[:5]
+        padded: Any = (*reduced, None, None, None)
+        maker, args, state, elements, entries = padded[:5]
         if getattr(maker, "__self__", None) is cls:
             name = f"{self.names.register(cls)}.{maker.__name__}"
         else:

@@ -1,8 +1,12 @@
 """Between classes and functions, and the names by which terms refer to them."""
 
+import os
 import sys
+from collections.abc import Iterable
 from enum import Enum
 from importlib import import_module
+from operator import attrgetter
+from types import ModuleType
 from typing import Any
 
 
@@ -27,6 +31,23 @@ def resolve(name: str) -> Any:
     for part in filter(None, path.split(".")):
         found = getattr(found, part)
     return found
+
+
+def from_file(name: str, folders: Iterable[str]) -> Any:
+    """Get `module:name` from the module's file in one of these folders, else by importing it.
+
+    The file is run privately: `tests.helpers` must be this project's, whatever else is on the path.
+    """
+    module, _, attribute = name.partition(":")
+    stems = (os.path.join(folder, *module.split(".")) for folder in folders)
+    files = (file for stem in stems for file in (f"{stem}.py", f"{stem}/__init__.py"))
+    if (file := next(filter(os.path.isfile, files), None)) is None:
+        return resolve(name)
+    helpers = ModuleType(module)
+    vars(helpers).update(__file__=file, __package__=module.rpartition(".")[0])
+    with open(file, "rb") as source:
+        exec(compile(source.read(), file, "exec", dont_inherit=True), vars(helpers))
+    return attrgetter(attribute)(helpers)
 
 
 def why_not_importable(name: str) -> str:

@@ -1,0 +1,175 @@
+"""Refs, hooks, signals and executors: the repository and the machine end as they began."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+import ordeal
+from ordeal import ConfigError, DivergenceDiff
+
+from .conftest import Repo
+
+EDGE = "def f(x: int):\n    return x > 10\n", "def f(x: int):\n    return x >= 10\n"
+
+
+def files_under(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_a_missing_ref_is_one_line(repo, cli):
+    done = cli("diff", "m", "--base-ref", "master", cwd=repo.change(*EDGE).root)
+    assert (done.returncode, done.stderr.count("\n"), "'master'" in done.stderr) == (2, 1, True)
+
+
+def test_each_way_of_lacking_a_ref_names_its_fix(repo, tmp_path):
+    def refusal(folder, ref="HEAD~1"):
+        with pytest.raises(ConfigError) as caught:
+            DivergenceDiff().revisions("m", base_ref=ref, repository=folder)
+        return str(caught.value)
+
+    assert "'HEAD~1'" in refusal(repo.root) and "no commits" in refusal(repo.root)
+    repo.change(*EDGE).git("clone", "--depth=1", repo.root.as_uri(), str(tmp_path / "shallow"))
+    assert "shallow: deepen it with `git fetch --unshallow`" in refusal(tmp_path / "shallow")
+    assert "not in a Git repository" in refusal(tmp_path)
+    assert "same commit" in refusal(repo.root, "main")
+    assert "does not exist" in refusal(repo.root, "--output=x")
+    assert "does not exist" in refusal(repo.root, "0" * 40)
+
+
+def test_a_run_changes_no_byte_of_the_repository_and_runs_no_hook(repo):
+    repo.change(*EDGE).write({"m.py": "dirty"})
+    for hook in ("post-checkout", "post-index-change", "reference-transaction"):
+        repo.write({f".git/hooks/{hook}": f"#!/bin/sh\ntouch {shlex.quote(str(repo.root))}/ran"})
+        (repo.root / ".git/hooks" / hook).chmod(0o755)
+    before = files_under(repo.root)
+    assert repo.diff().status == "divergent"
+    assert files_under(repo.root) == before
+
+
+@pytest.mark.slow
+def test_it_runs_from_a_pre_commit_hook(repo):
+    repo.change(*EDGE)
+    command = f"{shlex.quote(sys.executable)} -m ordeal diff m --base-ref HEAD~1 > .git/said"
+    repo.write({".git/hooks/pre-commit": f"#!/bin/sh\n{command}\nexit 0", "m.py": "edited = 1\n"})
+    (repo.root / ".git/hooks/pre-commit").chmod(0o755)
+    repo.git("commit", "-am", "Edit")
+    assert repo.git("show", "HEAD:m.py") == "edited = 1\n"
+    assert "f(x=10)" in (repo.root / ".git/said").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=str)
+def test_an_interrupted_run_leaves_nothing(repo, tmp_path, cli, number):
+    scratch, marker = tmp_path / "scratch", tmp_path / "started"
+    scratch.mkdir()
+    stuck = (
+        f"import itertools\ndef f(x: int):\n    open({str(marker)!r}, 'w').close()\n    "
+        "sum(itertools.repeat(0))"
+    )
+    before = files_under(repo.change(EDGE[0], stuck).root)
+    command = [
+        sys.executable,
+        "-m",
+        "ordeal",
+        "diff",
+        "m",
+        "--base-ref",
+        "HEAD~1",
+        "--timeout",
+        "200",
+    ]
+    env = {**os.environ, "TMPDIR": str(scratch)}
+
+    def hear_interrupts():  # A background job inherits SIGINT ignored.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(
+        command, cwd=repo.root, env=env, stderr=subprocess.PIPE, preexec_fn=hear_interrupts
+    ) as run:
+        wait_for(marker.exists)
+        children = psutil.Process(run.pid).children(recursive=True)
+        run.send_signal(number)
+        said = run.communicate()[1]
+    assert run.returncode == (-9 if number == signal.SIGKILL else 128 + number)
+    assert b"Traceback" not in said and len(children) >= 5
+
+    def alive(child):
+        try:
+            return child.is_running() and child.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    wait_for(lambda: not any(map(alive, children)))
+    assert files_under(repo.root) == before
+    if number == signal.SIGKILL:  # The next run clears up.
+        cli("diff", "absent", "--base-ref", "HEAD~1", cwd=repo.root, env=env)
+    assert list(scratch.iterdir()) == []
+
+
+@pytest.fixture(scope="module")
+def several(tmp_path_factory):
+    old, new = ("".join(text.replace("def f", f"def f{n}") for n in range(4)) for text in EDGE)
+    repo = Repo(tmp_path_factory.mktemp("several")).change(old, new.replace(">=", ">", 1))
+    return repo, repo.diff().to_dict()
+
+
+def test_an_executor_that_fails_costs_no_function(several):
+    repo, local = several
+    events = []
+    with ThreadPoolExecutor(1) as pool:
+        pass
+    assert repo.diff(executor=pool, options={"on_event": events.append}).to_dict() == local
+    assert any(event.level == "warning" for event in events)
+
+
+@pytest.mark.slow
+def test_a_dask_cluster_gives_the_local_result_though_a_worker_dies(several):
+    distributed = pytest.importorskip("distributed")
+    repo, local = several
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        workers = [psutil.Process(pid) for pid in client.run(os.getpid).values()]
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(repo.diff, executor=client.get_executor())
+            wait_for(workers[0].children)
+            workers[0].kill()
+            assert running.result().to_dict() == local
+
+
+@pytest.mark.slow
+def test_a_vendored_copy_runs_its_own_children(several, tmp_path):
+    vendored = tmp_path / "tools" / "vendor" / "ordeal"
+    shutil.copytree(Path(ordeal.__file__).parent, vendored)
+    script = f"""if True:
+        import sys
+        sys.modules["ordeal"] = None
+        from tools.vendor.ordeal import DivergenceDiff
+        from tools.vendor.ordeal.divergence import check_guard, guards
+        root = {str(several[0].root)!r}
+        result = DivergenceDiff().revisions("m.f1", base_ref="HEAD~1", repository=root)
+        (guard,) = guards(result, expected="new", root=root)
+        print(type(result.base).__module__, check_guard(guard.data, root).message)
+    """
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed == "tools.vendor.ordeal.divergence.evidence.records f1(x=10) returned True\n"
