@@ -193,7 +193,8 @@ class Shapes:
             evidence.append(source)
         kinds = dict.fromkeys([*(_kind_of(sample) for sample in samples), *texts])
         what = f"{' or '.join(kinds)}, from {' and '.join(evidence)}" if members else "anything"
-        owner = f" of {self._inside[-1]}" if self._inside else ""self.guesses.append(f"{parameter.name}{owner}: {what}")
+        owner = f" of {self._inside[-1]}" if self._inside else ""
+        self.guesses.append(f"{parameter.name}{owner}: {what}")
         return Either(members) if members else ANYTHING
 
     def like(self, samples: Sequence[Term]) -> Shape:
