@@ -11,7 +11,8 @@ from typing import Any
 from ..core.errors import ConfigError
 from ..core.events import Event, OnEvent
 from ..core.files import workspace_root
-from .evidence.card import Pinned, Setting, conclude, portable
+from .evidence.card import Setting, conclude, portable
+from .evidence.pinned import Pinned
 from .evidence.records import FunctionRecord
 from .evidence.results import DiffResult
 from .inputs.domain import calls_of, make_domain, parameters_for
@@ -19,7 +20,8 @@ from .inputs.types import Shapes, Unbuildable
 from .observe.compare import Comparator
 from .observe.isolated import IsolatedSide, forking, sandbox_for
 from .observe.limits import Sandbox
-from .observe.runner import HelperFailed, Runner, Side, helping
+from .observe.observation import Side
+from .observe.runner import HelperFailed, Runner, helping
 from .observe.subject import Subject, renamed, source_of
 from .options import Options
 from .search.examine import examine

@@ -92,7 +92,7 @@ def test_results_cannot_be_changed_and_show_well():
         with pytest.raises(TypeError):
             target["x"] = 1
     assert copy.deepcopy(result.artifacts[0]) == result.artifacts[0]
-    assert repr(result) == "<DiffResult 'Divergent: old and new'>"
+    assert repr(result) == "<DiffResult 'Divergent: old and new differ in the outcome'>"
     assert pd.DataFrame(result.rows()).status.tolist() == ["divergent"]
 
 

@@ -1,19 +1,17 @@
 """Turning an examination into records: the evidence card, and the result around it."""
 
-import json
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, is_dataclass
+from dataclasses import asdict, dataclass
 from itertools import takewhile
 from operator import eq
-from typing import Any
 
 from ...core.hashing import sha256_hex
 from ..observe.instrument import Statement
-from ..observe.runner import STUCK, Observation
+from ..observe.observation import STUCK, Kind, Observation, Parameter
 from ..observe.snapshot import ADDRESS, thaw
-from ..observe.subject import Kind, Parameter, Profile, Source, arrangement, source_of
+from ..observe.subject import Profile, Source, arrangement, source_of
 from ..observe.transfer import land
 from ..options import Options
 from ..search.examine import Examination, text_of, unrun
@@ -40,6 +38,8 @@ from .records import (
     Rules,
     Seen,
     Status,
+    canonical,
+    plain,
 )
 
 _SHOWN = 600  # Characters of one value.
@@ -51,29 +51,6 @@ _NOT_ESTABLISHED = (
     "anything about side effects that were not declared",
     "who wrote the source, or that it is safe: the hashes only detect change",
 )
-
-
-@dataclass(frozen=True)
-class Pinned:
-    """What a guard needs beyond the card: the witness, both outcomes whole, and the new version.
-
-    Attributes:
-        owner: The object that the new version is, or is a method of.
-        roots: Import roots relative to the repository, where they are known.
-    """
-
-    kind: Kind
-    attribute: str
-    parameters: tuple[Parameter, ...]
-    keywords: dict[str, str]
-    case: Term
-    old: Observation
-    new: Observation
-    relaid: bool
-    target: str
-    owner: Term = None
-    twins: dict[str, str] = field(default_factory=dict)
-    roots: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -111,21 +88,6 @@ def portable(seen: Observation, names: Names) -> Observation:
     """Return an observation whose `raw` is a tuple of terms, and so is plain data."""
     raw = () if seen.raw is None else capture([land(seen.raw, names)], names)
     return seen._replace(raw=raw, signals=None)
-
-
-def plain(record: Any) -> Any:
-    """Return a record as JSON data."""
-    if is_dataclass(record):
-        return {name: plain(value) for name, value in vars(record).items()}
-    if isinstance(record, dict):
-        return {key: plain(value) for key, value in record.items()}
-    if isinstance(record, list | tuple):
-        return [plain(item) for item in record]
-    return record.encode(errors="backslashreplace").decode() if type(record) is str else record
-
-
-def canonical(data: object) -> str:
-    return json.dumps(data, sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
 def conclude(found: Examination, setting: Setting) -> FunctionRecord:

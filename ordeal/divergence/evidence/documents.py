@@ -17,6 +17,7 @@ from ...report.document import (
     Text,
     Tone,
 )
+from ..values.names import short
 from .records import Binding, CardRecord, FunctionRecord, Line, ReportRecord, Revision, Seen, Status
 
 _TONES: dict[Status, Tone] = {
@@ -59,8 +60,14 @@ def function_document(
         notes.append(f"This is a sample, not a proof: another input may still differ.{output}")
     blocks += _notes([*notes, *(f"Saved {path}" for path in saved)])
     inputs = counted(record.examples - sum(record.skipped.values()), "input")
+    where = (
+        f" differ in the {record.card.observations.first_difference.where[:80]}"
+        if record.card
+        else ""
+    )
+    where = where if " and " in record.name else where.replace(" differ", " differs", 1)
     verdict = {
-        "divergent": f"Divergent: {record.name}",
+        "divergent": f"Divergent: {record.name}{where}",
         "no_divergence_observed": f"No divergence observed: {record.name}, on {inputs}",
         "inconclusive": f"Inconclusive: {record.name}: {record.reason}",
         "proven_equivalent": f"Proven equivalent: {record.name}, {record.reason}",
@@ -84,7 +91,8 @@ def _outcome(seen: Seen, card: CardRecord) -> str:
 
 
 def _label(side: str, binding: Binding) -> str:
-    return f"{side} ({binding.ref or binding.name.rpartition(':')[2].rpartition('<locals>.')[2]})"
+    name = binding.ref or short(binding.name)
+    return side if name in (side, "<lambda>") else f"{side} ({name})"
 
 
 def _evidence(card: CardRecord) -> Iterator[Block]:
@@ -96,7 +104,7 @@ def _evidence(card: CardRecord) -> Iterator[Block]:
     )
     whole = place.where in ("result", "outcome", "exception")
     difference = (
-        f"the {place.where}" if whole else f"{place.where}: {place.old} against {place.new}"
+        f"the {place.where}" if whole else f"{place.where} (old: {place.old}, new: {place.new})"
     )
     facts = [
         ("First difference", difference),
@@ -120,6 +128,7 @@ def _fine_print(card: CardRecord) -> Iterator[Block]:
     tolerance = ", ".join(
         f"{k} {v:g}" for k, v in (("rtol", rules.rtol), ("atol", rules.atol)) if v is not None
     )
+    yield Heading("Sources and rules")
     yield Facts(
         (
             ("Old", _bound(card.revisions.old)),

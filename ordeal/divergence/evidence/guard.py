@@ -11,8 +11,8 @@ from typing import Literal
 from ...core.errors import ConfigError, OrdealError
 from ...core.files import MIB, StrPath
 from ...core.hashing import sha256_hex
+from ..observe.installed import is_installed
 from ..observe.process import Silent
-from ..observe.reach import is_installed
 from ..observe.snapshot import thaw
 from ..observe.worker import Worker, search_path
 from ..options import Named, Options
@@ -20,9 +20,8 @@ from ..values.codec import decode, encode
 from ..values.names import name_of, short, why_not_importable
 from ..values.spell import names_in
 from ..values.terms import bare
-from .card import canonical, plain
 from .load import parse, record_of
-from .records import Expected, GuardRecord
+from .records import Expected, GuardRecord, canonical, plain
 from .results import DiffResult, RevisionsResult, to_json
 
 _MAX_BYTES = 8 * MIB

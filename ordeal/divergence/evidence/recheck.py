@@ -7,10 +7,11 @@ from typing import Any
 from ..observe.compare import Comparator
 from ..observe.isolated import IsolatedSide, forking
 from ..observe.limits import Limit, Sandbox
+from ..observe.observation import Observation, Parameter, Request
 from ..observe.process import Channel
-from ..observe.runner import Observation, Request, Runner
+from ..observe.runner import Runner
 from ..observe.snapshot import thaw
-from ..observe.subject import Parameter, Subject
+from ..observe.subject import Subject
 from ..options import Options, SideEffect
 from ..search.referee import mismatch
 from ..values.build import build

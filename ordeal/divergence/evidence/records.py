@@ -1,6 +1,7 @@
 """The saved formats, field for field. A field may be added, with a default; none may change."""
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import dataclass, field, is_dataclass
 from typing import Any, Literal
 
 CARD_SCHEMA = "ordeal.divergence-evidence/v1"
@@ -220,3 +221,18 @@ class GuardRecord:
     compare_output: bool
     max_items: int
     timeout: float
+
+
+def plain(record: Any) -> Any:
+    """Return a record as JSON data."""
+    if is_dataclass(record):
+        return {name: plain(value) for name, value in vars(record).items()}
+    if isinstance(record, dict):
+        return {key: plain(value) for key, value in record.items()}
+    if isinstance(record, list | tuple):
+        return [plain(item) for item in record]
+    return record.encode(errors="backslashreplace").decode() if type(record) is str else record
+
+
+def canonical(data: object) -> str:
+    return json.dumps(data, sort_keys=True, separators=(",", ":"), allow_nan=False)

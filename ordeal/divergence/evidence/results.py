@@ -16,9 +16,18 @@ from ..values.codec import Json, decode
 from ..values.names import Names
 from ..values.spell import spell
 from ..values.terms import Term
-from .card import Pinned, plain
 from .documents import function_document, report_document, status_of
-from .records import CardRecord, FunctionRecord, Line, ReportRecord, Revision, Status, SurfaceChange
+from .pinned import Pinned
+from .records import (
+    CardRecord,
+    FunctionRecord,
+    Line,
+    ReportRecord,
+    Revision,
+    Status,
+    SurfaceChange,
+    plain,
+)
 
 Row = dict[str, str | int | bool | None]
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...core.errors import ConfigError, did_you_mean
-from ..observe.subject import Parameter, Subject, innermost
+from ..observe.observation import Parameter
+from ..observe.subject import Subject, innermost
 from ..options import Options
 from ..values.build import capture
 from ..values.names import Names

@@ -17,8 +17,9 @@ from fractions import Fraction
 from typing import Any, get_args, get_origin
 
 from ...core.errors import ConfigError
-from ..observe.reach import is_installed
-from ..observe.subject import Parameter, innermost, parameters_of, signature_of
+from ..observe.installed import is_installed
+from ..observe.observation import Parameter
+from ..observe.subject import innermost, parameters_of, signature_of
 from ..values.build import LAMBDAS, capture
 from ..values.names import Names
 from ..values.terms import (

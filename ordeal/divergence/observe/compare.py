@@ -12,7 +12,7 @@ from ..values.standard import number_in
 from ..values.terms import DECIMAL, Term, packed, tag_of
 from .snapshot import ADDRESS
 
-ABSENT: Term = ("note", "nothing", ())
+ABSENT: Term = ("note", "absent", ())
 _CHUNK = 512
 
 

@@ -6,8 +6,9 @@ from contextlib import suppress
 
 from ..options import Options
 from .limits import Sandbox
+from .observation import Observation, Request, reason
 from .process import Channel, Child, Silent
-from .runner import SLICE, Observation, Request, Runner, reason
+from .runner import SLICE, Runner
 
 # Starts a process that serves the socket. Returns a function that ends it and says how it ended.
 Spawn = Callable[[socket.socket, int], Callable[[], str]]

@@ -3,13 +3,12 @@
 import hashlib
 import re
 import sys
-import sysconfig
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cache, cached_property, lru_cache, partial, partialmethod
+from functools import cached_property, lru_cache, partial, partialmethod
 from itertools import islice
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, get_args
@@ -18,6 +17,7 @@ from ..values.names import name_of
 from ..values.standard import standard
 from ..values.terms import ATOMS, Term, node
 from .fence import OUTWARD
+from .installed import is_installed
 from .snapshot import ADDRESS, attributes
 from .source import nested_code
 
@@ -40,16 +40,6 @@ class Reach:
     constants: list[Term] = field(default_factory=list)
     outward: bool = False
     digest: str = ""
-
-
-@cache
-def _installed_folders() -> tuple[str, ...]:
-    return tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-
-
-def is_installed(file: str) -> bool:
-    """Whether a file belongs to the standard library or to an installed package."""
-    return file.startswith((*_installed_folders(), "<frozen")) or "-packages/" in file
 
 
 def reach(*roots: object, checkout: str = "", narrow: bool = False) -> Reach:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 from ..options import Options
 from ..values.build import build, capture, clone
@@ -18,75 +18,15 @@ from .fence import Refused, fence
 from .instrument import swapped
 from .lazy import Described, Lazy
 from .limits import Expired, Limit, Sandbox
+from .observation import STUCK, Observation, Parameter, Request, reason
 from .probe import PROBE, Reader, Signals
 from .snapshot import Camera, TooLarge, error_term
-from .subject import Parameter, Subject, arrangement
+from .subject import Subject, arrangement
 from .transfer import ship
 
 SLICE = 0.25  # Seconds after which a side answers with the observations that it has so far.
-STUCK = ("timeout", "memory")
 _STACK = 1000  # Frames that compared code may use, however deep its caller already is.
 _OUR_PACKAGE = __name__.rsplit(".", 2)[0]
-
-
-class Request(NamedTuple):
-    """Inputs to run, each with whether its comparisons are wanted.
-
-    Attributes:
-        plain: Run the original code, without probes.
-        before: Also look at the arguments before the call.
-    """
-
-    cases: Sequence[tuple[Term, bool]]
-    limit: Limit
-    plain: bool = False
-    before: bool = False
-
-
-class Observation(NamedTuple):
-    """What one call did.
-
-    Attributes:
-        kind: An outcome: "returned", "raised", "timeout", "memory" or "crashed". Or why there is
-            none: "unbuilt" (making the input raised), "skipped", or "failed" (a fault that ends
-            the comparison, such as a normalizer that raises).
-        value: The frozen result, the error, or the reason.
-        after: All else that is compared, such as "argument rows", each frozen.
-        before: The same for arguments made by a side's own classes, before the call.
-        where: The file and line that raised.
-        deliberate: The exception came from a `raise` statement in the compared code.
-        raw: The result itself, for a custom comparator.
-        blind: Types in the result whose content could not be seen.
-    """
-
-    kind: str
-    value: bytes
-    after: tuple[tuple[str, bytes], ...] = ()
-    before: tuple[tuple[str, bytes], ...] = ()
-    where: tuple[str, int] | None = None
-    deliberate: bool = False
-    raw: Any = None
-    blind: tuple[str, ...] = ()
-    signals: Signals | None = None
-    seconds: float = 0.0
-
-
-class Side(Protocol):
-    """Somewhere that one version runs. Two sides can work at once between `start` and `finish`."""
-
-    def start(self, request: Request) -> None: ...
-
-    def finish(self) -> list[Observation]:
-        """Return observations for at least the first case, in order."""
-
-    def renew(self) -> None:
-        """Forget what earlier calls left behind, where that is possible."""
-
-    def close(self) -> None: ...
-
-
-def reason(kind: str, text: str) -> Observation:
-    return Observation(kind, packed(("note", text, ())))
 
 
 class HelperFailed(Exception):

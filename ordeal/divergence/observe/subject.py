@@ -1,35 +1,24 @@
 """The callable under comparison: how it is called, and what its side knows about it."""
 
 import inspect
-import re
 import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from ...core.hashing import sha256_hex
 from ..values.names import name_of
 from ..values.terms import OMITTED, Term
 from .instrument import Statement, instrument
+from .observation import Kind, Parameter
 from .reach import Reach, reach
 from .source import definition
 
 _MAX_INSTRUMENTED = 300
 _KINDS = ("positional", "either", "star", "keyword", "stars")  # In the order of `inspect`'s.
-
-Kind = Literal["function", "constructor", "method", "property"]
-
-
-class Parameter(NamedTuple):
-    """`kind` is "self" for the object that a method is called on, else one of `_KINDS`."""
-
-    name: str
-    kind: str
-    optional: bool = False
-    annotation: str = ""
 
 
 class Source(NamedTuple):
@@ -224,7 +213,3 @@ def renamed(old: Sequence[Parameter], new: Sequence[Parameter]) -> dict[str, str
         for a, b in zip(old, new, strict=False)
         if a.kind == b.kind == "either" and a.name not in after and b.name not in before
     }
-
-
-def is_private(name: str) -> bool:
-    return bool(re.match(r"_(?!_.*__$)", name))

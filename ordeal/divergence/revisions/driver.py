@@ -18,14 +18,16 @@ from dataclasses import replace
 from typing import Any
 
 from ...core.errors import ConfigError, did_you_mean
-from ..evidence.card import Pinned, Setting, conclude, portable
+from ..evidence.card import Setting, conclude, portable
+from ..evidence.pinned import Pinned
 from ..evidence.records import FunctionRecord, SurfaceChange
 from ..inputs.domain import calls_of, make_domain, parameters_for
 from ..inputs.types import Shapes, Unbuildable
 from ..observe.compare import Comparator
 from ..observe.isolated import IsolatedSide, Spawn
+from ..observe.observation import Parameter
 from ..observe.process import Channel
-from ..observe.subject import Parameter, Profile, renamed
+from ..observe.subject import Profile, renamed
 from ..options import Options
 from ..search.examine import examine
 from ..search.referee import Referee
@@ -33,9 +35,9 @@ from ..values.names import name_of
 from . import surface
 from .changes import Place
 from .elsewhere import Elsewhere, Lost
-from .job import Compared, Job, Plan
+from .job import Compared, Job, Key, Plan
 from .library import Library
-from .surface import Entry, Key
+from .surface import Entry
 from .world import World
 
 _UNREACHED = 100  # Inputs for a function whose code and data are the same at both revisions.

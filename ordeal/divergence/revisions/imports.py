@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
-from ..observe.reach import is_installed
+from ..observe.installed import is_installed
 
 
 class Border:

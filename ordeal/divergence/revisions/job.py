@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..evidence.card import Pinned
+from ..evidence.pinned import Pinned
 from ..evidence.records import FunctionRecord, Revision, SurfaceChange
 from ..options import Options
 from .changes import Place
-from .surface import Key
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,16 @@ class Job:
     options: Options
     helpers: bytes
     named: dict[str, str] = field(default_factory=dict)
+
+
+class Key(NamedTuple):
+    """Where something is found: a module, and a dotted name in it."""
+
+    module: str
+    path: str
+
+    def __str__(self) -> str:
+        return f"{self.module}.{self.path}"
 
 
 class Plan(NamedTuple):

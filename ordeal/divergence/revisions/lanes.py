@@ -14,8 +14,7 @@ from ..observe.process import Silent
 from ..observe.worker import Worker
 from .checkouts import checked_out
 from .git import Repository, clean_environment
-from .job import Compared, Job, Plan
-from .surface import Key
+from .job import Compared, Job, Key, Plan
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future

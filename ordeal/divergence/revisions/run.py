@@ -17,17 +17,16 @@ from ...core.signals import unwinding_on_termination
 from ..evidence.documents import counted
 from ..evidence.records import FunctionRecord, Line, ReportRecord, Revision
 from ..evidence.results import DiffResult, RevisionsResult, to_json
-from ..observe.reach import is_installed
+from ..observe.installed import is_installed
 from ..observe.worker import search_path
 from ..options import Named, Options
 from .changes import edits
 from .checkouts import checked_out
 from .config import NAMED, load_config, options_in
 from .git import WORKING_TREE, Repository
-from .job import Compared, Job, Plan
+from .job import Compared, Job, Key, Plan
 from .lanes import Lanes, cores, on_executor
 from .layout import Layout, is_test
-from .surface import Key
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -10,10 +10,12 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple, is_typeddict
 
 from ..evidence.records import SurfaceChange
-from ..observe.subject import Kind, Parameter, Subject, innermost, renamed
+from ..observe.observation import Kind, Parameter
+from ..observe.subject import Subject, innermost, renamed
 from ..values.names import name_of
 from ..values.standard import standard
 from ..values.terms import ATOMS
+from .job import Key
 from .layout import is_public
 
 # Not called directly, or called in ways that a direct call would misrepresent.
@@ -26,16 +28,6 @@ _MACHINERY = frozenset(
         *("exit", "aexit", "sizeof", "attrs_post_init"),
     ]
 )
-
-
-class Key(NamedTuple):
-    """Where something is found: a module, and a dotted name in it."""
-
-    module: str
-    path: str
-
-    def __str__(self) -> str:
-        return f"{self.module}.{self.path}"
 
 
 class Entry(NamedTuple):

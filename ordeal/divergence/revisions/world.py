@@ -13,16 +13,18 @@ from types import ModuleType
 from typing import Any
 
 from ...core.errors import ConfigError
+from ..observe.installed import is_installed
 from ..observe.isolated import forking
 from ..observe.limits import Sandbox
-from ..observe.reach import is_installed, reach
+from ..observe.observation import Parameter
+from ..observe.reach import reach
 from ..observe.runner import Runner
-from ..observe.subject import Parameter, Profile, Subject
+from ..observe.subject import Profile, Subject
 from ..options import Options
 from ..values.names import Missing, Names, from_file, name_of, short
 from .imports import Border, Uninstalled
-from .job import Job
-from .surface import Entry, Key, entry_at, members, public_names, subject_at
+from .job import Job, Key
+from .surface import Entry, entry_at, members, public_names, subject_at
 
 
 class World:

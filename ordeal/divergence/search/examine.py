@@ -9,7 +9,8 @@ from ..inputs.domain import Domain
 from ..inputs.hints import Hints
 from ..inputs.shape import Dice
 from ..observe.instrument import Statement
-from ..observe.runner import HelperFailed, Side
+from ..observe.observation import Side
+from ..observe.runner import HelperFailed
 from ..observe.snapshot import thaw
 from ..observe.subject import Profile
 from ..values.spell import spell

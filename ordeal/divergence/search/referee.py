@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from ..observe.compare import ABSENT, Comparator, Difference
 from ..observe.limits import Limit
-from ..observe.runner import STUCK, HelperFailed, Observation, Request, Side, helping
+from ..observe.observation import STUCK, Observation, Request, Side
+from ..observe.runner import HelperFailed, helping
 from ..observe.snapshot import thaw
 from ..observe.transfer import land
 from ..options import Options

@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from ..observe.runner import Observation, Request, Side
+from ..observe.observation import Observation, Request, Side
 from .referee import Mismatch, Referee, Trial
 
 # A coin toss passes this many runs on both sides about once in 10^14 times.

@@ -1,0 +1,29 @@
+"""What a result keeps in memory, so that it can be turned into a guard."""
+
+from dataclasses import dataclass, field
+
+from ..observe.observation import Kind, Observation, Parameter
+from ..values.terms import Term
+
+
+@dataclass(frozen=True)
+class Pinned:
+    """What a guard needs beyond the card: the witness, both outcomes whole, and the new version.
+
+    Attributes:
+        owner: The object that the new version is, or is a method of.
+        roots: Import roots relative to the repository, where they are known.
+    """
+
+    kind: Kind
+    attribute: str
+    parameters: tuple[Parameter, ...]
+    keywords: dict[str, str]
+    case: Term
+    old: Observation
+    new: Observation
+    relaid: bool
+    target: str
+    owner: Term = None
+    twins: dict[str, str] = field(default_factory=dict)
+    roots: tuple[str, ...] = ()

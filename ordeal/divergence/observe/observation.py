@@ -1,0 +1,83 @@
+"""What is asked of a side, and what it answers, wherever it runs."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+from ..values.terms import Term, packed
+
+if TYPE_CHECKING:
+    from .limits import Limit
+    from .probe import Signals
+
+STUCK = ("timeout", "memory")
+
+Kind = Literal["function", "constructor", "method", "property"]
+
+
+class Parameter(NamedTuple):
+    """`kind` is "self" for the object that a method is called on, else how it is passed."""
+
+    name: str
+    kind: str
+    optional: bool = False
+    annotation: str = ""
+
+
+class Request(NamedTuple):
+    """Inputs to run, each with whether its comparisons are wanted.
+
+    Attributes:
+        plain: Run the original code, without probes.
+        before: Also look at the arguments before the call.
+    """
+
+    cases: Sequence[tuple[Term, bool]]
+    limit: "Limit"
+    plain: bool = False
+    before: bool = False
+
+
+class Observation(NamedTuple):
+    """What one call did.
+
+    Attributes:
+        kind: An outcome: "returned", "raised", "timeout", "memory" or "crashed". Or why there is
+            none: "unbuilt" (making the input raised), "skipped", or "failed" (a fault that ends
+            the comparison, such as a normalizer that raises).
+        value: The frozen result, the error, or the reason.
+        after: All else that is compared, such as "argument rows", each frozen.
+        before: The same for arguments made by a side's own classes, before the call.
+        where: The file and line that raised.
+        deliberate: The exception came from a `raise` statement in the compared code.
+        raw: The result itself, for a custom comparator.
+        blind: Types in the result whose content could not be seen.
+    """
+
+    kind: str
+    value: bytes
+    after: tuple[tuple[str, bytes], ...] = ()
+    before: tuple[tuple[str, bytes], ...] = ()
+    where: tuple[str, int] | None = None
+    deliberate: bool = False
+    raw: Any = None
+    blind: tuple[str, ...] = ()
+    signals: "Signals | None" = None
+    seconds: float = 0.0
+
+
+class Side(Protocol):
+    """Somewhere that one version runs. Two sides can work at once between `start` and `finish`."""
+
+    def start(self, request: Request) -> None: ...
+
+    def finish(self) -> list[Observation]:
+        """Return observations for at least the first case, in order."""
+
+    def renew(self) -> None:
+        """Forget what earlier calls left behind, where that is possible."""
+
+    def close(self) -> None: ...
+
+
+def reason(kind: str, text: str) -> Observation:
+    return Observation(kind, packed(("note", text, ())))
