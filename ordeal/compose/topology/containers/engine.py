@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import docker
@@ -66,7 +66,7 @@ class Engine:
                 "Local processes, in [compose.processes], need no Docker."
             ) from None
         self.api.trust_env = False  # Proxy variables are not for the engine, and cost each call.
-        self._hearing: set[str] = set()
+        self._graceful: set[str] = set()
         ssh = getattr(getattr(self.api, "_custom_adapter", None), "ssh_host", None)
         url = urlsplit(f"ssh://{ssh}" if ssh else self.api.base_url)
         self.local = url.scheme.startswith("http+") or is_loopback(url.hostname or "")
@@ -147,7 +147,7 @@ class Engine:
         grace = found["Config"].get("StopTimeout")
         hurry = threading.Timer(_DEAF_SECONDS, self._hurry, [found])
         # Asked before the signal too: some programs drop their handler while they shut down.
-        if grace is None and self._is_deaf(found):
+        if grace is None and self._may_miss_sigterm(found):
             hurry.start()
         try:
             self.api.stop(container, timeout=GRACE_SECONDS if grace is None else grace)
@@ -159,24 +159,32 @@ class Engine:
     def _hurry(self, found: Data) -> None:
         """Kill a container that missed its signal, or repeat that if it was only still starting."""
         with suppress(HarnessError), doing("signal a container"):
-            self.api.kill(found["Id"], "SIGKILL" if self._is_deaf(found) else "SIGTERM")
+            hearing = self._hearing(found)
+            if hearing in ("deaf", "handles"):
+                self.api.kill(found["Id"], "SIGKILL" if hearing == "deaf" else "SIGTERM")
 
-    def _is_deaf(self, found: Data) -> bool:
-        """Whether its PID 1 surely has no use for SIGTERM, which the kernel then drops."""
-        host, name = found["HostConfig"], found["Name"]
-        usual = found["Config"].get("StopSignal", "") in ("", "SIGTERM", "15")
-        if name in self._hearing or not usual or host.get("Init") or host.get("PidMode"):
-            return False
+    def _hearing(self, found: Data) -> Literal["handles", "awaits", "deaf", "unsure"]:
+        """Say how its PID 1 takes SIGTERM. With no use for it there, the kernel drops it."""
         with suppress(APIError, ValueError):
             table = self.api.top(found["Id"], ps_args="-o pid,caught,blocked,wchan:32")
             for pid, caught, blocked, waits_in in table["Processes"] or ():
-                if int(pid) == found["State"]["Pid"]:
-                    if (int(caught, 16) | int(blocked, 16)) & _SIGTERM_BIT:
-                        self._hearing.add(name)
-                        return False
-                    # Inside sigwait(), the awaited signals show as neither caught nor blocked.
-                    return bool(re.search("[a-z]", waits_in)) and "sigtimedwait" not in waits_in
-        return False
+                if int(pid) != found["State"]["Pid"]:
+                    continue
+                if int(caught, 16) & _SIGTERM_BIT:
+                    self._graceful.add(found["Id"])
+                    return "handles"
+                # Inside sigwait(), the awaited signals show as neither caught nor blocked.
+                if int(blocked, 16) & _SIGTERM_BIT or "sigtimedwait" in waits_in:
+                    return "awaits"
+                return "deaf" if re.search("[a-z]", waits_in) else "unsure"
+        return "unsure"
+
+    def _may_miss_sigterm(self, found: Data) -> bool:
+        host = found["HostConfig"]
+        usual = found["Config"].get("StopSignal", "") in ("", "SIGTERM", "15")
+        if found["Id"] in self._graceful or not usual or host.get("Init") or host.get("PidMode"):
+            return False
+        return self._hearing(found) in ("deaf", "unsure")
 
     def remove(self, container: str) -> None:
         """Remove a container with its anonymous volumes. The engine never takes named ones."""
