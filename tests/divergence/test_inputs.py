@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import numpy.typing as npt
+import pandas as pd
 import pytest
 from hypothesis import strategies as st
 
@@ -106,6 +107,33 @@ def test_missing_annotations_are_guessed_and_said(old, new, guess):
     result = diff(old, new)
     assert result.witness.old.startswith("returned")
     assert guess in result.summary()
+
+
+def test_a_guess_stays_inside_a_bare_annotation():
+    def flip(xs: list, table: dict):
+        return xs[::-1], dict(table)
+
+    result = diff(flip, lambda xs, table: ([*reversed(xs)], {**table}), max_examples=100)
+    assert result.status == "no_divergence_observed"
+
+
+def test_a_data_frame_needs_an_example_and_is_then_varied():
+    def total(frame: pd.DataFrame):
+        return int(frame["qty"].sum())
+
+    def new(frame):
+        return int(frame["qty"].abs().sum())
+
+    assert diff(total, new).status == "inconclusive"
+    result = diff(total, new, examples=[{"frame": pd.DataFrame({"qty": [1, 2]})}])
+    assert result.witness.call == "total(frame=DataFrame([{'qty': -1}]))"
+
+
+def test_an_overflow_does_not_hide_an_everyday_witness():
+    def new(n: int):
+        return len(range(abs(n))) + (n % 1000 == 731)
+
+    assert diff(lambda n: abs(n), new, examples=[{"n": 2**70}]).witness.args["n"] in (731, -269)
 
 
 def test_matching_type_errors_are_no_evidence():

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -147,6 +148,26 @@ def test_a_made_up_path_is_not_deleted_or_written(tmp_path, monkeypatch):
         assert result.status == "inconclusive" and "strategies=" in result.reason
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
     assert diff(save, save, strategies={"name": st.just("0")}).status == "no_divergence_observed"
+
+
+def test_a_fixed_file_and_a_temporary_folder_may_be_written(tmp_path):
+    log = str(tmp_path / "audit.log")
+
+    def record(text: str):
+        with tempfile.TemporaryDirectory(), open(log, "a") as file:
+            file.write(ascii(text))
+
+    assert diff(record, record, max_examples=60).status == "no_divergence_observed"
+
+
+def test_a_derived_name_removes_nothing(tmp_path):
+    (tmp_path / "order-1.json").touch()
+
+    def cancel(number: int):
+        (tmp_path / f"order-{number + 1}.json").unlink(missing_ok=True)
+
+    assert diff(cancel, cancel, max_examples=20).status == "inconclusive"
+    assert (tmp_path / "order-1.json").exists()
 
 
 def test_the_process_is_left_as_it_was():

@@ -199,6 +199,20 @@ def test_with_no_target_only_what_the_change_reaches_is_run(repo):
     assert repo.commit({"README.md": "Words."}).diff(None).exit_code == 0
 
 
+def test_a_change_is_reached_through_late_imports_and_library_objects(repo):
+    api = """
+        import textwrap
+        _WRAPPER = textwrap.TextWrapper(width={})
+        def wrap(text: str): return _WRAPPER.wrap(text)
+        def rate():
+            from . import _late
+            return _late.RATE
+    """
+    for width in (3, 4):
+        repo.commit({"m/__init__.py": api.format(width), "m/_late.py": f"RATE = {width}"})
+    assert statuses(repo.diff(None)) == {"wrap": DIFFERENT, "rate": DIFFERENT}
+
+
 def test_a_change_that_never_ran_is_not_a_pass(repo):
     source = """
         import hashlib

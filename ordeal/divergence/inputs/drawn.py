@@ -54,7 +54,15 @@ def is_registered(cls: type) -> bool:
 
 
 def for_type(annotation: Any, names: Names) -> "Drawn":
-    return Drawn(st.from_type(annotation), names, repr(annotation))
+    drawn = Drawn(st.from_type(annotation), names, repr(annotation))
+    if (
+        isinstance(annotation, type)
+        and not drawn.simplest()[2][1][2]
+        and not is_registered(annotation)
+    ):
+        # Hypothesis calls a constructor with no arguments, and one empty object is no search.
+        raise ConfigError(f"{annotation!r} has only one value")
+    return drawn
 
 
 def _shape_of(kind: str, limits: dict[str, Any]) -> Shape:

@@ -21,7 +21,7 @@ from ..observe.installed import is_installed
 from ..observe.observation import Parameter
 from ..observe.subject import innermost, parameters_of, signature_of
 from ..values.build import LAMBDAS, capture
-from ..values.names import Names
+from ..values.names import Names, short
 from ..values.terms import (
     COMPLEX,
     DATE,
@@ -107,6 +107,13 @@ class Unbuildable(Exception):
     """There is no way to make a value of some type. The argument says which, and why."""
 
 
+class _Vague(Unresolved):
+    """A bare `dict` or `list`, about whose contents the examples and the body say more.
+
+    Its arguments are the shape that it has on its own, and its name.
+    """
+
+
 class Shapes:
     """Makes shapes for one comparison.
 
@@ -183,34 +190,33 @@ class Shapes:
         samples = [sample for sample in samples if sample is not None]
         if isinstance(error, Unbuildable) and not samples:
             raise Unbuildable(f"{parameter.name}: {error}")
-        members = [self.like(samples)] if samples else []
-        evidence = ["examples" if seen else "its default"] if samples else []
         inner = innermost(function)
         texts, source = guess(inner, parameter.name, weak=not samples)
+        seen_as = "examples" if seen else "its default"
+        options = [(_kind_of(group[0]), seen_as, self.like(group)) for group in _groups(samples)]
         for text in texts:
             with suppress(Unresolved, Unbuildable):
-                members.append(self.of(text, self.scope_of(inner)))
-        if len(members) > len(evidence):
-            evidence.append(source)
-        kinds = dict.fromkeys([*(_kind_of(sample) for sample in samples), *texts])
-        what = f"{' or '.join(kinds)}, from {' and '.join(evidence)}" if members else "anything"
+                options.append((text, source, self.of(text, self.scope_of(inner))))
+        fallback, what = error.args if isinstance(error, _Vague) else (ANYTHING, "anything")
+        if isinstance(error, _Vague):
+            options = [o for o in options if fallback.align(o[2].simplest()) is not INVALID]
+            what += " of anything"
+        if options:
+            kinds, sources, _ = map(dict.fromkeys, zip(*options, strict=True))
+            what = f"{' or '.join(kinds)}, from {' and '.join(sources)}"
         owner = f" of {self._inside[-1]}" if self._inside else ""
         self.guesses.append(f"{parameter.name}{owner}: {what}")
-        return Either(members) if members else ANYTHING
+        return Either([option[2] for option in options] or [fallback])
 
     def like(self, samples: Sequence[Term]) -> Shape:
         """Return a shape that holds these values and their like."""
-        groups: dict[tuple[str, str], list[Term]] = {}
-        for sample in samples:
-            sample = sample[2][0] if tag_of(sample) == "shared" else sample
-            key = sample[:2] if type(sample) is tuple else (type(sample).__name__, "")
-            groups.setdefault(key, []).append(sample)
-        members = [self._like(*key, group) for key, group in groups.items()]
-        return Either(members, samples[:200] if len(groups) > 1 else ()) if members else SCALAR
+        members = [self._like(group) for group in _groups(samples)]
+        return Either(members) if members else SCALAR
 
-    def _like(self, tag: str, head: str, group: list[Term]) -> Shape:
+    def _like(self, group: list[Term]) -> Shape:
         if type(group[0]) is not tuple:
             return _PLAIN[type(group[0])]
+        tag, head, _ = group[0]
         items = [item for sample in group for item in sample[2]]
         if tag == "dict":
             keys, values = ([pair[2][side] for pair in items] for side in (0, 1))
@@ -289,7 +295,7 @@ class Shapes:
         if origin in _PLAIN:
             return _PLAIN[origin]
         if top and not args and origin in (*_AS_LIST, *_AS_DICT, tuple, set, abc.Iterable):
-            raise Unresolved  # A bare `dict` says less than the examples and the body do.
+            raise _Vague(self._generic(origin, args, scope), origin.__name__)
         return self._generic(origin, args, scope) or self._class(origin, hint)
 
     def _once(self, key: object, make: Callable[[], Shape]) -> Shape:
@@ -467,10 +473,19 @@ def _is_ours(thing: Any) -> bool:
     return bool(file) and not is_installed(str(file))
 
 
+def _groups(samples: Iterable[Term]) -> list[list[Term]]:
+    """Sort values by their type."""
+    groups: dict[object, list[Term]] = {}
+    for sample in samples:
+        sample = sample[2][0] if tag_of(sample) == "shared" else sample
+        groups.setdefault(sample[:2] if type(sample) is tuple else type(sample), []).append(sample)
+    return list(groups.values())
+
+
 def _kind_of(term: Term) -> str:
     if type(term) is not tuple:
         return type(term).__name__
-    return str(term[1].rpartition(":")[2] or term[0])
+    return short(term[1]) or str(term[0]).replace("restore", "object")
 
 
 def _array(arguments: str) -> Shape:

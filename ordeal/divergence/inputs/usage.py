@@ -68,6 +68,7 @@ def guess(function: Any, name: str, weak: bool) -> tuple[list[str], str]:
         return ["Self", *tested], "its name"
     if not weak:
         return tested, "its isinstance checks"
+    named = next((kind for pattern, kind in _BY_NAME if re.search(pattern, name)), None)
     for pattern in _DOCUMENTED:
         if said := re.search(pattern.format(re.escape(name)), function.__doc__ or "", re.MULTILINE):
             text = re.sub(r"\w+", lambda word: _WORDS.get(word[0], word[0]), said[1].strip("` "))
@@ -75,8 +76,9 @@ def guess(function: Any, name: str, weak: bool) -> tuple[list[str], str]:
             if re.fullmatch(r"[\w\[\], |.]+", text) and text not in ("list", "dict"):
                 return [text, *tested], "the docstring"
     if kinds := [*(uses.kinds(name) if uses else []), *tested]:
+        if kinds == _spelt("sized"):  # Trying both would set a list's behaviour against text's.
+            kinds = ["str" if named == "str" else "list[int]"]
         return list(dict.fromkeys(kinds)), "its use in the body"
-    named = next((kind for pattern, kind in _BY_NAME if re.search(pattern, name)), None)
     return _spelt(named) if named else [], "its name"
 
 

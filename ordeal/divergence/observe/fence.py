@@ -9,6 +9,7 @@ import os
 import sys
 import threading
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from ..values.terms import Term, walk
@@ -25,13 +26,11 @@ OUTWARD = frozenset(
 )
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-_FILES = frozenset(
-    [
-        *("open", "os.remove", "os.rmdir", "os.rename", "os.mkdir", "os.chmod", "os.chown"),
-        *("os.truncate", "os.link", "os.symlink", "os.utime", "shutil.rmtree", "shutil.move"),
-        "sqlite3.connect",
-    ]
-)
+_REMOVING = frozenset(["os.remove", "os.rmdir", "os.rename", "shutil.rmtree", "shutil.move"])
+_FILES = _REMOVING | {
+    *("open", "os.mkdir", "os.chmod", "os.chown", "os.truncate", "os.link", "os.symlink"),
+    *("os.utime", "sqlite3.connect", "tempfile.mkdtemp", "tempfile.mkstemp"),
+}
 _COMMANDS = frozenset(["subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"])
 _PEERS = frozenset(
     [
@@ -58,6 +57,12 @@ class Fence:
         self.case: Term | None = None
         self.refused = ""
         self._threads: set[int | None] = set()
+        self._created: set[str] = set()
+        self._fixed: set[str] = set()  # Targets used by a call whose input did not name them.
+
+    def forget(self) -> None:
+        self._created.clear()
+        self._fixed.clear()
 
     def watch(self, case: Term) -> None:
         self.case, self.refused = case, ""
@@ -73,31 +78,52 @@ class Fence:
         given = [part for part in walk(self.case) if type(part) in (str, bytes, int)]
         texts = [os.fsdecode(part) for part in given if type(part) is not int]
         if event in _FILES:
-            paths = [os.fsdecode(a) for a in args[:2] if isinstance(a, str | bytes | os.PathLike)]
-            chosen = any(_chose(path, texts) for path in paths[: 1 if event == "open" else 2])
-            chosen = chosen or (type(args[0]) is int and args[0] in given)
-            what = "a file to change"
-        elif event in _COMMANDS:
-            words = " ".join(map(_text, _flat(args[:2])))
-            chosen, what = any(text and text in words for text in texts), "a command to run"
+            chosen, what = self._chose_file(event, args, given, texts), "a file to change"
         else:
             targets = _flat(args[:1] if event.startswith("os.") else args[:3])
-            chosen = any(_names_peer(target, given, texts) for target in targets)
-            what = "a process to signal" if event.startswith("os.") else "a host to call"
+            words = " ".join(map(_text, _flat(args[:3] if event in _PEERS else args[:2])))
+            if event in _COMMANDS:
+                chosen, what = any(text and text in words for text in texts), "a command to run"
+            else:
+                chosen = any(_names_peer(target, given, texts) for target in targets)
+                what = "a process to signal" if event.startswith("os.") else "a host to call"
+            chosen = self._unless_fixed(f"{words} {[t for t in targets if type(t) is int]}", chosen)
         if chosen:
             self.refused = what
             raise Refused(what)
 
+    def _unless_fixed(self, target: str, chosen: bool) -> bool:
+        if not chosen:
+            self._fixed.add(target)
+        return target not in self._fixed
 
-def _chose(path: str, texts: list[str]) -> bool:
-    real = os.path.realpath(path)
-    if path == ":memory:" or real == os.devnull or "__pycache__" in path:
+    def _chose_file(
+        self, event: str, args: tuple[Any, ...], given: list[Term], texts: list[str]
+    ) -> bool:
+        if type(args[0]) is int:
+            return args[0] in given
+        if event in ("os.remove", "os.rmdir") and args[1] not in (-1, None):
+            return False  # Inside a tree whose removal was allowed.
+        for path in filter(None, map(_text, args[: 1 if event == "open" else 2])):
+            real = os.path.realpath(path)
+            ours = not self._created.isdisjoint(map(str, (real, *Path(real).parents)))
+            if ours or path == ":memory:" or real == os.devnull or "__pycache__" in path:
+                continue
+            exists = os.path.lexists(real)
+            if exists and event in _REMOVING and given:
+                return True  # There is no telling how the name was derived, and no undoing it.
+            names = [
+                *texts,
+                *(str(n) for n in given if exists and type(n) is int and abs(n) < 10**40),
+            ]
+            named = not event.startswith("tempfile") and any(
+                n and _shapes(path, real, n) for n in names
+            )
+            if self._unless_fixed(real, named):
+                return True
+            if not exists:
+                self._created.add(real)
         return False
-    # An empty name turns "folder/name" into the folder itself.
-    return any(
-        path.endswith(os.sep) or path == "." if not text else _shapes(path, real, text)
-        for text in texts
-    )
 
 
 def _shapes(path: str, real: str, text: str) -> bool:

@@ -1,5 +1,6 @@
 """All that a callable can reach in its own project: functions, classes and constant tables."""
 
+import dis
 import hashlib
 import re
 import sys
@@ -9,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property, lru_cache, partial, partialmethod
+from importlib import import_module
+from importlib.util import find_spec, resolve_name
 from itertools import islice
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, get_args
@@ -66,6 +69,32 @@ def _mentions(code: CodeType) -> tuple[tuple[str, ...], tuple[Any, ...], bytes]:
         for p in parts
     ]
     return names, constants, hashlib.sha256(repr(shape).encode()).digest()
+
+
+@lru_cache(maxsize=8192)
+def _imports(code: CodeType) -> list[str]:
+    """Return what some code may import, with a dot in front for each level of a relative import."""
+    found = []
+    for part in nested_code(code):
+        importing = dis.opmap["IMPORT_NAME"] in part.co_code[::2]
+        steps = (
+            [i for i in dis.get_instructions(part) if i.opname != "EXTENDED_ARG"]
+            if importing
+            else []
+        )
+        for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                name = "." * level.argval + step.argval
+                dot = "." if step.argval else ""
+                found += [name, name.partition(".")[0] or name]
+                found += [f"{name}{dot}{member}" for member in members.argval or ()]
+    return found
+
+
+def _found_in(package: str, folder: str) -> bool:
+    spec = find_spec(package)
+    places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
+    return any(place.startswith(folder) for place in places)
 
 
 class _Walk:
@@ -173,6 +202,8 @@ class _Walk:
             self._foreign(name_of(type(value)))
             if type(value).__name__ != "Logger":
                 self._note(ADDRESS.sub("", repr(value)))
+                # Its settings, such as a `TextWrapper`'s width, but not the library behind it.
+                yield from (part for part in attributes(value).values() if type(part) in ATOMS)
 
     def _class(self, cls: type) -> None:
         if not self._is_ours(cls.__module__) or cls.__module__ == "builtins":
@@ -208,7 +239,7 @@ class _Walk:
             self.queue += [c for c in constants if c is not function.__doc__]
             self.queue += [function.__defaults__, function.__kwdefaults__]
             self._annotations(function.__annotations__, scope)
-            self._named(names, scope)
+            self._named(names, [scope, *map(vars, self._imported(code, scope))])
             if self.named is not None:
                 self.named.update(names)
                 self.queue += [member for name in names for member in self.waiting.pop(name, ())]
@@ -216,7 +247,7 @@ class _Walk:
             with suppress(ValueError):
                 self.queue.append(cell.cell_contents)
                 if isinstance(cell.cell_contents, ModuleType):
-                    self._named(_mentions(code)[0], vars(cell.cell_contents))
+                    self._named(_mentions(code)[0], [vars(cell.cell_contents)])
 
     def _annotations(self, annotations: Mapping[str, object], scope: Mapping[str, Any]) -> None:
         """Follow the classes that arguments are instances of. The wording is not behaviour."""
@@ -233,13 +264,19 @@ class _Walk:
             else:
                 pending += get_args(hint)
 
-    def _named(self, names: tuple[str, ...], scope: Mapping[str, Any]) -> None:
-        scopes, package = [scope], scope.get("__package__") or ""
-        for name in names:  # Modules that the function imports as it runs.
-            parent = package.rpartition(".")[0]
-            for full in (name, f"{package}.{name}", f"{parent}.{name}"):
-                if name not in scope and full in sys.modules and self._is_ours(full):
-                    scopes.append(vars(sys.modules[full]))
+    def _imported(self, code: CodeType, scope: Mapping[str, Any]) -> Iterator[ModuleType]:
+        """Yield the project's modules that a function imports as it runs."""
+        for relative in _imports(code):
+            with suppress(Exception, SystemExit):
+                name = resolve_name(relative, scope.get("__package__"))
+                top = name.partition(".")[0]
+                # A revision's worker may import them early; the user's own process is left alone.
+                if self.checkout and name not in sys.modules and _found_in(top, self.checkout):
+                    import_module(name)
+                if name in sys.modules and self._is_ours(name):
+                    yield sys.modules[name]
+
+    def _named(self, names: tuple[str, ...], scopes: list[Mapping[str, Any]]) -> None:
         for held in scopes:
             for name in names:
                 if name in held and not name.startswith("__"):

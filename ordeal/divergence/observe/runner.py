@@ -62,6 +62,8 @@ class Runner:
         self._camera = Camera(names, options.max_items, viewed)
         self._reader = Reader(names)
         self._fence = fence() if subject.reach.outward else None
+        if self._fence:
+            self._fence.forget()
         self._trusted = {packed(t) for t in self._given_values()}
         self._context = decimal.getcontext()
         self._baselines: dict[str, object] | None = None

@@ -228,6 +228,8 @@ class Camera:
         if library == "numpy" and hasattr(value, "dtype") and hasattr(value, "tobytes"):
             raw = value.dtype.kind in "biufc" and value.dtype.itemsize <= 8
             raw = raw and not hasattr(value, "mask")
+            if raw and kind != "ndarray" and not value.shape:
+                return node("object", [keyword("", self.term(value.item()))], label)
             content = value.tobytes() if raw else self.term(value.ravel().tolist())
             array = node("array", [node("tuple", value.shape), content], str(value.dtype))
             return array if kind == "ndarray" else node("object", [keyword("", array)], label)

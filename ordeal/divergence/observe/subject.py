@@ -60,13 +60,27 @@ def parameters_of(signature: inspect.Signature) -> tuple[Parameter, ...]:
 
 def signature_of(function: Any, drop_first: bool = False) -> inspect.Signature | None:
     try:
-        signature = inspect.signature(function)
+        signature = inspect.signature(_undecorated(function) or function)
     except (TypeError, ValueError):
         return None
     listed = list(signature.parameters.values())
     if drop_first and listed and listed[0].kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD:
         return signature.replace(parameters=listed[1:])
     return signature
+
+
+def _undecorated(function: Any) -> FunctionType | None:
+    """Return the function inside a `(*args, **kwargs)` wrapper made without `functools.wraps`."""
+    if not isinstance(function, FunctionType) or hasattr(function, "__wrapped__"):
+        return None
+    code = function.__code__
+    if code.co_argcount or code.co_kwonlyargcount or not code.co_flags & inspect.CO_VARARGS:
+        return None
+    with suppress(ValueError):
+        cells = (cell.cell_contents for cell in function.__closure__ or ())
+        (inner,) = (f for f in cells if isinstance(f, FunctionType) and f is not function)
+        return inner
+    return None
 
 
 def innermost(function: Any) -> Any:
@@ -86,6 +100,8 @@ def innermost(function: Any) -> Any:
             function = written[0]
         elif hasattr(function, "__wrapped__"):
             function = function.__wrapped__
+        elif inner := _undecorated(function):
+            function = inner
         elif isinstance(inspect.getattr_static(type(function), "__call__", None), FunctionType):
             function = type(function).__call__
         else:
@@ -96,7 +112,9 @@ def innermost(function: Any) -> Any:
 def source_of(function: Any) -> Source:
     """Bind a callable to its source. Indentation and line ends do not change the hash."""
     inner = innermost(function)
-    name = name_of(function if hasattr(function, "__qualname__") else inner)
+    name = name_of(
+        function if hasattr(function, "__qualname__") and not _undecorated(function) else inner
+    )
     if isinstance(inner, FunctionType) and (found := definition(inner)):
         code = inner.__code__
         return Source(name, code.co_filename, code.co_firstlineno, _hash(found.text))

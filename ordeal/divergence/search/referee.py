@@ -177,6 +177,11 @@ class Referee:
             s.kind in STUCK or e == "builtins:RecursionError"
             for s, e in zip((old, new), errors, strict=True)
         ]
+        if any(
+            e == "builtins:OverflowError" and b"index-sized" in s.value
+            for s, e in zip((old, new), errors, strict=True)
+        ):
+            return "a number was too large to be a length"
         if all(limited):
             return (
                 TOO_SLOW if "timeout" in (old.kind, new.kind) else "both ran out of memory or stack"

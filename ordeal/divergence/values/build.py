@@ -183,6 +183,8 @@ class _Capture:
             return mapping((self.term(key), self.term(item)) for key, item in value.items())
         if cls.__name__ == "ndarray" and value.dtype.kind in "biufcUS" and value.size:
             return call("numpy:array", self.term(value.tolist()), dtype=str(value.dtype))
+        if cls.__name__ == "DataFrame" and (rows := _as_rows(value)):
+            return call(self.names.register(cls), node("list", map(self._composite, rows)))
         if isinstance(value, tuple) and hasattr(cls, "_fields"):
             return call(self.names.register(cls), *map(self.term, value))
         if (fields := _constructor_fields(value)) is not None:
@@ -212,11 +214,26 @@ class _Capture:
 
 def _constructor_fields(value: object) -> list[str] | None:
     """Return a dataclass's fields, if passing them to its constructor gives the same object."""
-    cls = type(value)
-    fields = getattr(cls, "__dataclass_fields__", None)
-    if fields is None or hasattr(cls, "__post_init__"):
-        return None
-    plain = all(field.init and hasattr(value, name) for name, field in fields.items())
-    generated = getattr(getattr(cls.__init__, "__code__", None), "co_filename", "") == "<string>"
-    same = set(getattr(value, "__dict__", fields)) == set(fields)
-    return list(fields) if plain and generated and same else None
+    cls: Any = type(value)
+    names = [
+        *getattr(cls, "__dataclass_fields__", ()),
+        *(a.name for a in getattr(cls, "__attrs_attrs__", ())),
+    ]
+    with suppress(Exception):
+        held = {name: getattr(value, name) for name in names}
+        if names and set(getattr(value, "__dict__", names)) <= set(names):
+            twin = cls(
+                **clone(held, {})
+            )  # Of copies, as a constructor may change what it is given.
+            if all(getattr(twin, name) == item for name, item in held.items()):
+                return names
+    return None
+
+
+def _as_rows(frame: Any) -> list[dict[str, object]] | None:
+    """Return a data frame's rows, if they alone make it again. Rows can be varied and read."""
+    with suppress(Exception):
+        rows = frame.to_dict("records")
+        if type(frame)(rows).equals(frame) and type(frame.index).__name__ == "RangeIndex":
+            return list(rows)
+    return None

@@ -63,7 +63,7 @@ def names_in(term: Term) -> list[str]:
 def _atom(value: object) -> str:
     if type(value) is float and repr(value) in ("nan", "inf", "-inf"):
         return f"float({str(value)!r})"
-    if type(value) is int and value.bit_length() > 4000:  # `repr` refuses very long integers.
+    if type(value) is int and value.bit_length() > 14_000:  # `repr` refuses very long integers.
         return hex(value)
     if isinstance(value, str | bytes) and len(value) > 2 * _RUN and len(set(value)) == 1:
         return f"{value[:1]!r} * {len(value)}"
