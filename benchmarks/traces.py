@@ -118,8 +118,9 @@ def serving(folder, port):
 
 
 def peer(folder):
-    from ordeal.compose import ComposeFailure, ComposeRunner, ComposeTrace
     from ordeal.config import load_config
+
+    from ordeal.compose import ComposeFailure, ComposeRunner, ComposeTrace
 
     port = free_port()
     config = load_config(write_config(folder, port, "fault_probability = 0.0\n")).compose
