@@ -152,6 +152,19 @@ def test_files_of_the_first_release_still_open():
     assert (report.status, report.surface[0].kind) == ("divergent", "removed")
 
 
+def test_a_card_cannot_make_its_reader_run_a_function(shop, tmp_path):
+    card = diff(shop.old, shop.new).artifacts[0].to_dict()
+    path = {"$call": [str(tmp_path / "made")], "of": "pathlib:PosixPath"}
+    card["witness"]["args"] |= {
+        "call": {"$call": [str(tmp_path / "made")], "of": "os:mkdir"},
+        "step": {"$then": [path, [{"$step": [], "of": "touch"}]]},
+    }
+    (tmp_path / "card.json").write_text(json.dumps(card))
+    loaded = load_evidence(tmp_path / "card.json").witness.arguments()
+    assert [type(value).__name__ for value in loaded.values()] == ["Item", "Unbuilt", "Unbuilt"]
+    assert not (tmp_path / "made").exists()
+
+
 def test_damaged_files_raise_only_our_errors(tmp_path):
     dice = random.Random(0)
     junk = [

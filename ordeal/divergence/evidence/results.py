@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +29,7 @@ from .records import (
     SurfaceChange,
     plain,
 )
+from .trust import is_harmless
 
 Row = dict[str, str | int | bool | None]
 
@@ -74,7 +76,7 @@ class Card(dict[str, Json]):
 
 @dataclass(frozen=True)
 class Unbuilt:
-    """An argument whose class cannot be imported here, such as one that only a revision has."""
+    """An argument that is not built: its class is not here, or a file asked for too much."""
 
     source: str
 
@@ -82,15 +84,16 @@ class Unbuilt:
 class _Arguments(Mapping[str, object]):
     """Builds a value anew for each look, so that nothing a caller does can change the witness."""
 
-    def __init__(self, terms: Mapping[str, Term], names: Names) -> None:
+    def __init__(self, terms: Mapping[str, Term], names: Names | None) -> None:
+        """`names` is None for terms that came from a file."""
         self._terms, self._names = terms, names
 
     def _build(self, name: str, memo: dict[object, object]) -> object:
         term = self._terms[name]
-        try:
-            return build(term, self._names, memo)
-        except Exception:
-            return Unbuilt(spell(term))
+        with suppress(Exception):
+            if self._names is not None or is_harmless(term):
+                return build(term, self._names or Names(), memo)
+        return Unbuilt(spell(term))
 
     def fresh(self) -> dict[str, object]:
         memo: dict[object, object] = {}
@@ -150,7 +153,7 @@ class DiffResult(Verdict):
     _record: FunctionRecord
     _pinned: Pinned | None = None
     _options: Options | None = None
-    _names: Names = field(default_factory=Names)
+    _names: Names | None = None
     saved: tuple[Path, ...] = ()
 
     @property

@@ -1,6 +1,7 @@
 """Shapes that hold other shapes."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from ..values.terms import OMITTED, Term, keyword, node, packed, tag_of
 from .hints import Hints
@@ -136,6 +137,9 @@ class Many(Shape):
         if len(items) > 3:
             plain = (self.item.simplest(),) * len(items)
             yield self._made(plain)
+            odd = next((item for item in items if item != plain[0]), plain[0])
+            for one in islice(self.item.smaller(odd, hints), 3):
+                yield from map(self._made, ((one, *plain[1:]), (*plain[1:], one)))
             for run in (len(items) // 2, len(items) // 4, len(items) // 8):
                 for start in range(0, len(items), run) if run > 1 else ():
                     yield self._made(

@@ -2,18 +2,14 @@
 
 import collections
 import dataclasses
-import datetime as dt
 import inspect
-import re
 import sys
 import types
 import typing
 from collections import abc
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from decimal import Decimal
 from enum import Enum, Flag
-from fractions import Fraction
 from typing import Any, get_args, get_origin
 
 from ...core.errors import ConfigError
@@ -23,80 +19,32 @@ from ..observe.subject import innermost, parameters_of, signature_of
 from ..values.build import LAMBDAS, capture
 from ..values.names import Names, short
 from ..values.terms import (
-    COMPLEX,
-    DATE,
-    DATETIME,
     DECIMAL,
-    FRACTION,
     Term,
-    call,
-    keyword,
     node,
     packed,
     tag_of,
 )
 from . import times
 from .annotations import Unknown, Unresolved, evaluate
+from .catalogue import (
+    ANYTHING,
+    AS_DICT,
+    AS_LIST,
+    BY_NAME,
+    KEY,
+    NONE,
+    PLAIN,
+    RETURNING,
+    SCALAR,
+    array_shape,
+)
 from .containers import Call, Converted, Keyed, Later, Lived, Many, Record, bind, dictionary
-from .numbers import Fixed, Integer, Real
+from .numbers import Fixed, Integer
 from .shape import INVALID, Choice, Either, Shape
-from .text import Bytes, Text
+from .text import Text
 from .usage import guess
 
-NONE = Choice([None])
-BOOLEAN = Choice([False, True])
-SCALAR = Either([Integer(), Text(), Real(), BOOLEAN, NONE])
-KEY = Either([Text(), Integer()])
-ANYTHING: Shape = Either([SCALAR, Many("list", SCALAR), dictionary(Text(), SCALAR)])
-
-_PLAIN: dict[object, Shape] = {
-    None: NONE,
-    type(None): NONE,
-    bool: BOOLEAN,
-    int: Integer(),
-    float: Real(),
-    str: Text(),
-    typing.LiteralString: Text(),
-    bytes: Bytes(),
-    bytearray: Converted("builtins:bytearray", Bytes()),
-    complex: Record("call", COMPLEX, (Real(), Real())),
-    range: Record(
-        "call", "builtins:range", (Integer(-99, 999), Integer(-99, 999), Choice([1, 2, -1, 3]))
-    ),
-    Decimal: Fixed(),
-    Fraction: Record("call", FRACTION, (Integer(), Integer(1))),
-    dt.date: times.Moment(DATE),
-    dt.datetime: Either([*[times.Moment(DATETIME)] * 4, times.Moment(DATETIME, aware=True)]),
-    dt.time: times.Clock(),
-    dt.timedelta: times.Span(),
-    dt.tzinfo: Choice(zone[2][0] for zone in times.ZONES.options),
-    dt.timezone: Choice(zone[2][0] for zone in times.ZONES.options),
-    abc.Hashable: SCALAR,
-    abc.Sized: Many("list", Integer()),
-    typing.SupportsInt: Either([Integer(), Real()]),
-    typing.SupportsFloat: Either([Integer(), Real()]),
-    typing.SupportsIndex: Integer(),
-    re.Pattern: Choice(call("re:compile", p, 32) for p in ("a", r"\d+", r"\s+", r"(\w)(\w)", "")),
-}
-_BY_NAME: dict[str, Shape] = {
-    "pathlib.Path": Converted("pathlib:PosixPath", Text()),
-    "pathlib.PosixPath": Converted("pathlib:PosixPath", Text()),
-    "pathlib.PurePath": Converted("pathlib:PurePosixPath", Text()),
-    "pathlib.PurePosixPath": Converted("pathlib:PurePosixPath", Text()),
-    "os.PathLike": Converted("pathlib:PosixPath", Text()),
-    "uuid.UUID": Record("call", "uuid:UUID", [Record("kw", "int", [Integer(0, 2**128 - 1)])]),
-    "numbers.Number": Either([Integer(), Real()]),
-    "numbers.Real": Either([Integer(), Real()]),
-    "numbers.Integral": Integer(),
-    "typing.TextIO": Converted("io:StringIO", Text()),
-    "typing.IO": Converted("io:StringIO", Text()),
-    "typing.BinaryIO": Converted("io:BytesIO", Bytes()),
-    "_io.StringIO": Converted("io:StringIO", Text()),
-    "_io.BytesIO": Converted("io:BytesIO", Bytes()),
-}
-_AS_LIST = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Reversible, abc.Container)
-_AS_DICT = (dict, abc.Mapping, abc.MutableMapping)
-_RETURNING = {bool: (3, 4, 8), int: (2, 5, 7), float: (6,), str: (9,), type(None): (1,)}
 STEP_DUNDERS = ("__setitem__", "__delitem__", "__call__", "__iadd__")
 
 Scope = tuple[Mapping[str, Any], Mapping[str, Any]]  # A module's names, and nearer ones.
@@ -215,7 +163,7 @@ class Shapes:
 
     def _like(self, group: list[Term]) -> Shape:
         if type(group[0]) is not tuple:
-            return _PLAIN[type(group[0])]
+            return PLAIN[type(group[0])]
         tag, head, _ = group[0]
         items = [item for sample in group for item in sample[2]]
         if tag == "dict":
@@ -292,9 +240,9 @@ class Shapes:
             return self.of(args[0], scope)
         if not isinstance(origin, abc.Hashable):
             raise Unresolved
-        if origin in _PLAIN:
-            return _PLAIN[origin]
-        if top and not args and origin in (*_AS_LIST, *_AS_DICT, tuple, set, abc.Iterable):
+        if origin in PLAIN:
+            return PLAIN[origin]
+        if top and not args and origin in (*AS_LIST, *AS_DICT, tuple, set, abc.Iterable):
             raise _Vague(self._generic(origin, args, scope), origin.__name__)
         return self._generic(origin, args, scope) or self._class(origin, hint)
 
@@ -339,11 +287,11 @@ class Shapes:
 
         if origin is tuple and args and args[-1] is not ...:
             return Record("tuple", "", (self.of(item, scope) for item in args))
-        if origin in _AS_LIST:
+        if origin in AS_LIST:
             return Many("list", arg(0))
         if origin in (tuple, set, frozenset, abc.Set, abc.MutableSet):
             return Many(origin.__name__ if origin in (tuple, frozenset) else "set", arg(0))
-        if origin in _AS_DICT:
+        if origin in AS_DICT:
             return dictionary(arg(0, KEY), arg(1, ANYTHING))
         if origin in (abc.Iterable, abc.Iterator, abc.Generator):
             listed = Many("list", arg(0))
@@ -362,19 +310,19 @@ class Shapes:
             )
         if origin is abc.Callable:
             sources = list(LAMBDAS)
-            fitting = _RETURNING.get(args[-1]) if args and isinstance(args[-1], type) else None
+            fitting = RETURNING.get(args[-1]) if args and isinstance(args[-1], type) else None
             return Choice(node("lambda", head=sources[i]) for i in fitting or range(len(sources)))
         if origin is type:
             named = [a for a in args if isinstance(a, type) and a is not Any]
             return Choice(capture(named or [int, str, float, list], self.names))
         if getattr(origin, "__name__", "") == "ndarray":
-            return _array(str(args))
+            return array_shape(str(args))
         return None
 
     def _class(self, cls: Any, hint: Any) -> Shape:
         if not isinstance(cls, type):
             return self._foreign(hint)
-        if known := _BY_NAME.get(f"{cls.__module__.partition('.')[0]}.{cls.__name__}"):
+        if known := BY_NAME.get(f"{cls.__module__.partition('.')[0]}.{cls.__name__}"):
             return known
         if issubclass(cls, Enum) and len(cls):
             members: list[Any] = list(cls)
@@ -486,19 +434,3 @@ def _kind_of(term: Term) -> str:
     if type(term) is not tuple:
         return type(term).__name__
     return short(term[1]) or str(term[0]).replace("restore", "object")
-
-
-def _array(arguments: str) -> Shape:
-    found = re.search(r"numpy\.((?:u?int|float)\d+|bool)", arguments)
-    dtype = found[1] if found else "float64"
-    item: Shape = Real() if "float" in dtype else BOOLEAN
-    if "int" in dtype:
-        bits = int(dtype.rpartition("t")[2])
-        item = (
-            Integer(0, 2**bits - 1)
-            if dtype[0] == "u"
-            else Integer(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
-        )
-    tables = (Many("list", Many("list", item, width, width), 1, 6) for width in (2, 3))
-    rows = Either([*[Many("list", item)] * 4, *tables])
-    return Converted("numpy:array", rows, keyword("dtype", dtype))

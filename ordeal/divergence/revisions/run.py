@@ -20,6 +20,7 @@ from ..evidence.results import DiffResult, RevisionsResult, to_json
 from ..observe.installed import is_installed
 from ..observe.worker import search_path
 from ..options import Named, Options
+from ..values.names import Names
 from .changes import edits
 from .checkouts import checked_out
 from .config import NAMED, load_config, options_in
@@ -138,7 +139,7 @@ def compare_revisions(
     if not options.compare_output:
         report.notes.append("Printed output was not compared; --compare-output does that.")
     functions = (
-        DiffResult(record, c.pinned, options)
+        DiffResult(record, c.pinned, options, Names())
         for record, c in zip(report.functions, compared, strict=True)
     )
     result = RevisionsResult(report, tuple(functions))
