@@ -58,11 +58,12 @@ class Executor:
         self._readiness = Readiness(config, topology, partial(client.probe, topology))
         self._recovery: int | None = None  # The last Restore whose fault landed.
 
-    def play(self, actions: Iterable[Action]) -> None:
+    def play(self, actions: Iterable[Action], jobs: set[Unit], *, first: bool) -> None:
+        """Perform the actions. `jobs` is filled on a stack's first run, and read on later ones."""
         run, pending = self._run, iter(actions)
         for action in pending:
             if isinstance(action, Start):
-                self._start()
+                self._start(jobs, first)
             elif isinstance(action, Send):
                 self._request(action)
             elif isinstance(action, Inject):
@@ -79,11 +80,12 @@ class Executor:
         if run.failure:
             self._gather_logs()
 
-    def _start(self) -> None:
+    def _start(self, jobs: set[Unit], first: bool) -> None:
         run, timeout = self._run, self._config.startup_timeout
         obstacle = self._readiness.wait(timeout, None, first=True)
         run.facts = self._topology.facts()
         self._recorder.learn_all(run.facts.secrets)
+        obstacle = obstacle or self._readiness.wait_for_jobs(run.facts, jobs, learn=first)
         if isinstance(obstacle, Casualty):
             raise self._startup_error(f"{obstacle} while the stack was starting.", obstacle.service)
         if obstacle:

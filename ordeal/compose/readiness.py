@@ -8,10 +8,11 @@ from typing import NamedTuple
 from ..core.errors import ConfigError, HarnessError
 from ..net.http import NoResponse, Response
 from .config import ComposeConfig
-from .topology import Topology, Unit, UnitState
+from .topology import StackFacts, Topology, Unit, UnitState
 
 # A gateway answers 404 for a moment before it learns its routes, so a wrong path gets this long.
 _WRONG_PATH_SECONDS = 2.0
+_JOB_SECONDS = 3.0
 
 
 class StartupError(HarnessError):
@@ -86,6 +87,29 @@ class Readiness:
             else:
                 refused_since = None
             time.sleep(min(0.01 + (now - began) / 25, 0.25))
+
+    def wait_for_jobs(self, facts: StackFacts, jobs: set[Unit], *, learn: bool) -> Casualty | None:
+        """Let one-shot jobs end, which the app's own readiness may know nothing of.
+
+        Only time tells a job from a quiet service. With `learn`, each unit that could be either
+        gets a moment, and those that end are added to `jobs`, which later starts wait for in full.
+        """
+        lasting = {*self.config.services, *facts.adopted, *facts.servers, facts.entry}
+        waiting = set(jobs)
+        if learn:
+            states = self.topology.states(health=True)
+            waiting = {u for u in states if u.service not in lasting and states[u].healthy is None}
+        deadline = time.monotonic() + (_JOB_SECONDS if learn else self.config.startup_timeout)
+        while waiting:
+            states = self.topology.states()
+            if casualty := self.casualty(states):
+                return casualty
+            jobs.update(unit for unit in waiting if states[unit].phase == "finished")
+            waiting = {unit for unit in waiting if states[unit].phase != "finished"}
+            if time.monotonic() >= deadline:
+                break
+            time.sleep(0.02 * bool(waiting))
+        return None
 
     def _objection(self, answer: Response | NoResponse) -> str | None:
         path = self.config.health_path

@@ -14,7 +14,7 @@ from .executor import Executor, Options
 from .faults import FAULTS, ServiceFault
 from .recorder import Recorder
 from .run import Run
-from .topology import StackSpec, Topology, open_topology
+from .topology import StackSpec, Topology, Unit, open_topology
 from .wire import Endpoint
 
 
@@ -44,6 +44,7 @@ class Stage:
         self._topology = topology
         self.run: Run | None = None
         self.has_started = False
+        self._jobs: set[Unit] = set()
 
     def recast(self, config: ComposeConfig) -> bool:
         """Go on with another workload, if it runs on the same stack. Return whether it does."""
@@ -87,7 +88,7 @@ class Stage:
         else:
             self._topology.reset()
         executor = Executor(self.config, self._topology, self.client, self.recorder, run, options)
-        executor.play(script(run))
+        executor.play(script(run), self._jobs, first=first)
         self.has_started = True
         return run
 

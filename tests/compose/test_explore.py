@@ -89,6 +89,23 @@ def test_a_service_that_dies_at_start_is_no_finding(shop):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("code", [0, 3])
+def test_a_job_that_nothing_waits_for_ends_before_the_first_request(local, code):
+    """Field case 3, with a job that is slower than the app's own start."""
+    settings = local.settings()
+    seed = {"command": ["sh", "-c", f"sleep 1; exit {code}"]}
+    config = local.config(
+        processes=settings["processes"] | {"seed": seed}, requests=[STATIC], steps=1
+    )
+    if code:
+        with pytest.raises(HarnessError, match="seed exited with code 3 while the stack was"):
+            explore(config)
+    else:
+        result = explore(config)
+        assert result.status == "passed" and result.trace.actions[0].seconds >= 1
+
+
+@pytest.mark.slow
 def test_an_app_that_is_never_ready_again(local):
     config = local.config("never_ready", startup_timeout=4, replay_attempts=1, shrink=False)
     result = explore(config)

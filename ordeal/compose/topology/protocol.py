@@ -47,6 +47,7 @@ class StackFacts:
         images: The id of the image that each service runs.
         secrets: Values, such as passwords in a service's environment, to scrub from logs.
         entry: The service that serves the endpoint, if that is known.
+        servers: Services that are known not to be one-shot jobs.
     """
 
     adopted: tuple[str, ...] = ()
@@ -55,6 +56,7 @@ class StackFacts:
     images: Mapping[str, str] = field(default_factory=dict)
     secrets: tuple[str, ...] = field(default=(), repr=False)
     entry: str | None = None
+    servers: tuple[str, ...] = ()
 
 
 class Topology(Protocol):

@@ -111,6 +111,7 @@ class RunningStack:
             images={member.unit.service: member.found["Image"] for member in members},
             secrets=tuple(sorted(secrets - model.services.keys())),
             entry=self._entry,
+            servers=tuple(name for name, each in model.services.items() if each.meant_to_last),
         )
         if any(member.blueprint and member.blueprint.amended for member in members):
             self._renew()

@@ -145,14 +145,14 @@ class Child:
             signal_family(self._leader.pid, members, number)
         return members
 
-    def holds(self, port: int) -> bool:
-        """Whether one of its processes listens on a TCP port."""
+    def ports(self) -> set[int]:
+        """Return the TCP ports that its processes listen on."""
+        ports: set[int] = set()
         for member in self.members():
             with suppress(psutil.Error):
-                for each in member.net_connections("tcp"):
-                    if each.status == psutil.CONN_LISTEN and each.laddr.port == port:
-                        return True
-        return False
+                sockets = member.net_connections("tcp")
+                ports.update(s.laddr.port for s in sockets if s.status == psutil.CONN_LISTEN)
+        return ports
 
 
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND

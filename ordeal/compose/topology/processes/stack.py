@@ -338,12 +338,14 @@ class ProcessTopology:
 
     def facts(self) -> StackFacts:
         host, port = self._spec.endpoint
-        holders = (name for name, child in self._children.items() if child.holds(port))
+        ports = {name: child.ports() for name, child in self._children.items()}
+        holders = (name for name in ports if port in ports[name])
         written = self._watch and self._watch.written()
         return StackFacts(
             lasting=("files written in the config's folder",) if written else (),
             secrets=tuple(sorted(self._secrets)),
             entry=host if host in self._children else next(holders, None),
+            servers=tuple(name for name in ports if ports[name]),
         )
 
 
