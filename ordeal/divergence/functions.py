@@ -18,10 +18,11 @@ from .evidence.results import DiffResult
 from .inputs.domain import calls_of, make_domain, parameters_for
 from .inputs.types import Shapes, Unbuildable
 from .observe.compare import Comparator
+from .observe.effects import Effects, HelperFailed, helping
 from .observe.isolated import IsolatedSide, forking, sandbox_for
 from .observe.limits import Sandbox
 from .observe.observation import Side
-from .observe.runner import HelperFailed, Runner, helping
+from .observe.runner import Runner
 from .observe.subject import Subject, renamed, source_of
 from .options import Options
 from .search.examine import examine
@@ -73,6 +74,7 @@ def _compare(
             own,
             options,
             within,
+            effects,
             keywords=keywords if side else {},
             relaid=relaid,
             remote=options.isolate,
@@ -87,9 +89,9 @@ def _compare(
         domain = make_domain(
             old, parameters, shapes, options, calls_of(old.target, names, None, new.target), new
         )
+        effects = stack.enter_context(Effects(options.side_effects).restored())
         runners = [runner(0, sandbox), runner(1, sandbox)]
         for local in runners:
-            local.prepare()
             stack.callback(local.close)
         sides: list[Side] = list(runners)
         if options.isolate:

@@ -86,6 +86,17 @@ def test_an_input_that_hangs_both_is_skipped_and_counted():
     assert diff(always, always, timeout=0.05, max_examples=3).status == "inconclusive"
 
 
+@pytest.mark.slow
+def test_a_hang_that_comes_and_goes_is_not_a_pass():
+    turns = itertools.count()
+
+    def sometimes(x: int):
+        return sleeps(x) if x == 41 and next(turns) % 4 != 2 else x
+
+    result = diff(identity, sometimes, timeout=0.1, examples=[{"x": 41}], max_examples=1)
+    assert result.status == "inconclusive"
+
+
 def test_a_crash_is_a_witness_in_isolation():
     witness = diff(identity, lambda x: os.abort() if x > 12 else x, isolate=True).witness
     assert (dict(witness.args), witness.new) == ({"x": 13}, "the interpreter was killed by SIGABRT")

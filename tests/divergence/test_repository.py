@@ -129,6 +129,7 @@ def several(tmp_path_factory):
     return repo, repo.diff().to_dict()
 
 
+@pytest.mark.slow
 def test_an_executor_that_fails_costs_no_function(several):
     repo, local = several
     events = []

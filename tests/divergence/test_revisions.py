@@ -6,7 +6,7 @@ import math
 import pytest
 from hypothesis import strategies as st
 
-from ordeal import ConfigError
+from ordeal import ConfigError, SideEffect
 from ordeal.divergence import check_guard, guards, load_evidence
 
 from .conftest import function, statuses
@@ -154,6 +154,7 @@ CART = """
 """
 
 
+@pytest.mark.slow
 def test_methods_are_compared_over_sequences_of_calls(repo):
     old = CART
     old += (
@@ -172,6 +173,7 @@ def test_methods_are_compared_over_sequences_of_calls(repo):
     assert "Port is abstract" in function(result, "Feed").reason
 
 
+@pytest.mark.slow
 def test_private_layout_and_a_moved_class_are_no_divergence(repo):
     old = CART
     repo.commit({"m/__init__.py": old})
@@ -181,6 +183,7 @@ def test_private_layout_and_a_moved_class_are_no_divergence(repo):
     assert (result.status, len(result.functions)) == (SAME, 4), result.summary()
 
 
+@pytest.mark.slow
 def test_with_no_target_only_what_the_change_reaches_is_run(repo):
     repo.commit(
         {
@@ -199,6 +202,7 @@ def test_with_no_target_only_what_the_change_reaches_is_run(repo):
     assert repo.commit({"README.md": "Words."}).diff(None).exit_code == 0
 
 
+@pytest.mark.slow
 def test_a_change_is_reached_through_late_imports_and_library_objects(repo):
     api = """
         import textwrap
@@ -228,6 +232,7 @@ def test_a_change_that_never_ran_is_not_a_pass(repo):
     ]
 
 
+@pytest.mark.slow
 def test_inputs_come_from_the_repositorys_tests(repo):
     source = (
         "def show(when, layout):\n    return "
@@ -267,12 +272,14 @@ def test_inputs_come_from_the_repositorys_tests(repo):
     ],
     ids=range(5),
 )
+@pytest.mark.slow
 def test_a_module_that_is_missing_or_broken_is_never_a_pass(repo, old, new, code, said):
     result = repo.commit({"m.py": old} if old else {}).commit({"m.py": new}).diff()
     assert result.exit_code == code
     assert said in " ".join([*result.gaps, *(change.detail for change in result.surface)])
 
 
+@pytest.mark.slow
 def test_generated_files_are_borrowed(repo):
     head = "from ._version import version\nfrom importlib.metadata import version as v\nv('m')\n"
     repo.write({".gitignore": "_version.py", "m/_version.py": "version = '1'"})
@@ -281,6 +288,7 @@ def test_generated_files_are_borrowed(repo):
     assert "Borrowed m/_version.py" in result.summary()
 
 
+@pytest.mark.slow
 def test_the_working_tree_never_leaks_in(repo, monkeypatch):
     monkeypatch.syspath_prepend(repo.root / "odd")
     repo.change(*EDGE, "odd/m.py").write({"odd/m.py": EDGE[0], "odd/untracked.py": ""})
@@ -292,6 +300,7 @@ def test_the_working_tree_never_leaks_in(repo, monkeypatch):
     assert "untracked" in repo.diff().gaps[0]
 
 
+@pytest.mark.slow
 def test_helpers_cross_from_python(repo):
     repo.change(
         "def f(x: int): return {'v': x > 10, 'id': 1}",
@@ -300,6 +309,18 @@ def test_helpers_cross_from_python(repo):
     assert repo.diff(options={"normalize": lambda r: r["v"]}).witness.args == {"x": 10}
     options = {"compare": lambda a, b: a["v"] == b["v"], "strategies": {"f.x": st.integers(11, 99)}}
     assert repo.diff(options=options).status == SAME
+
+
+def test_a_side_effect_on_disk_is_compared_and_restored(repo, tmp_path):
+    ledger = tmp_path / "ledger"
+    ledger.write_text("start")
+    source = (
+        f"def f(x: int):\n    with open({str(ledger)!r}, 'a') as file: file.write(str(x {{}} 10))"
+    )
+    repo.change(source.format(">"), source.format(">="))
+    effect = SideEffect(ledger.read_text, ledger.write_text)
+    assert repo.diff(options={"side_effects": {"ledger": effect}}).witness.args == {"x": 10}
+    assert ledger.read_text() == "start"
 
 
 @pytest.mark.slow
@@ -337,6 +358,7 @@ def test_a_bad_config_is_explained(repo, config, said):
         repo.diff()
 
 
+@pytest.mark.slow
 def test_a_target_may_be_a_path_or_one_function(repo):
     repo.change(EDGE[0] + "def g(): pass", EDGE[1] + "def g(): pass", "src/m/edge.py")
     assert statuses(repo.diff("src/m/edge.py")) == {"edge.f": DIFFERENT, "edge.g": SAME}

@@ -50,7 +50,7 @@ def function_document(
     blocks: list[Block] = []
     if record.card:
         blocks += _evidence(record.card)
-        blocks.append(PageOnly(tuple(_fine_print(record.card))))
+        blocks.append(PageOnly((Heading("Sources and rules"), *_fine_print(record.card))))
     elif record.examples:
         blocks.append(Text(_effort(record)))
     blocks += _never_ran("Lines that never ran", record.never_ran)
@@ -128,7 +128,6 @@ def _fine_print(card: CardRecord) -> Iterator[Block]:
     tolerance = ", ".join(
         f"{k} {v:g}" for k, v in (("rtol", rules.rtol), ("atol", rules.atol)) if v is not None
     )
-    yield Heading("Sources and rules")
     yield Facts(
         (
             ("Old", _bound(card.revisions.old)),

@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from ..observe.compare import Comparator
+from ..observe.effects import Effects
 from ..observe.isolated import IsolatedSide, forking
 from ..observe.limits import Limit, Sandbox
 from ..observe.observation import Observation, Parameter, Request
@@ -72,6 +73,8 @@ def _check(record: GuardRecord) -> tuple[str, str]:
         raw=tuple(build(term(data), names, {}) for data in record.expected.raw) or None,
     )
 
+    effects = Effects(options.side_effects)
+
     def runner(sandbox: Sandbox) -> Runner:
         return Runner(
             subject,
@@ -79,6 +82,7 @@ def _check(record: GuardRecord) -> tuple[str, str]:
             names,
             options,
             sandbox,
+            effects,
             keywords=record.keywords,
             relaid=record.relaid,
             remote=True,
@@ -87,7 +91,7 @@ def _check(record: GuardRecord) -> tuple[str, str]:
     case = node("tuple", map(term, record.arguments))
     comparator = Comparator(record.rtol, record.atol, record.relaid)
     call = record.call.replace("\n", "; ")
-    with closing(IsolatedSide(forking(runner, options, "guard"))) as side:
+    with effects.restored(), closing(IsolatedSide(forking(runner, options, "guard"))) as side:
         for _ in range(max(min(record.attempted, 100), 1)):
             side.start(Request([(case, False)], Limit(record.timeout, record.timeout), plain=True))
             (seen,) = side.finish()

@@ -77,6 +77,10 @@ class Shape:
         """Return a neighbour."""
         return self.draw(dice)
 
+    def near_misses(self, term: Term) -> Iterable[Term]:
+        """Yield the neighbours that are always worth a try."""
+        return ()
+
     def smaller(self, term: Term, hints: Hints) -> Iterable[Term]:
         """Yield simpler terms, the boldest first. Items are simplified on their own."""
         return (self.simplest(),)

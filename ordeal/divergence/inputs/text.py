@@ -184,6 +184,18 @@ class Text(Shape):
     def tweak(self, term: Term, dice: Dice) -> Term:
         return self._term(_vary(self._text(term), dice))
 
+    def near_misses(self, term: Term) -> Iterable[Term]:
+        text = self._text(term)
+        misses = [text + "\n", f" {text}", f"{text}\xa0", text.swapcase(), text[:-1], text * 2]
+        for kind, cousins in (
+            ("[0-9]", "\xb2\u0663"),
+            ("[a-zA-Z]", "\xdf\u0130_"),
+            (r"\s", "\xa0\x1c"),
+        ):
+            for found in list(re.finditer(kind, text))[-1:]:
+                misses += [text[: found.start()] + c + text[found.end() :] for c in cousins]
+        return map(self._term, misses)
+
     def smaller(self, term: Term, hints: Hints) -> Iterable[Term]:
         return map(self._term, self._smaller(self._text(term), hints))
 

@@ -32,10 +32,7 @@ def serve(end: socket.socket, make: MakeRunner, options: Options, seed: object) 
         runner.on_slow_call = lambda: channel.send(None)
         while request := channel.receive():
             runner.start(request)
-            observations = runner.finish()
-            with suppress(Exception):
-                runner.prepare()  # This process may be killed next, and cannot then clean up.
-            channel.send(observations)
+            channel.send(runner.finish())
 
 
 def forking(make: MakeRunner, options: Options, name: str) -> Spawn:

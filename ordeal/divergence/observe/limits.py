@@ -1,6 +1,7 @@
 """Bounds on compared code: time, memory, and what it may do to the process around it."""
 
 import contextvars
+import gc
 import io
 import logging
 import os
@@ -206,6 +207,7 @@ class Sandbox:
         with _TURN, ExitStack() as stack:
             stack.enter_context(_own_randomness(seed))
             stack.enter_context(_outside_event_loop())
+            stack.enter_context(_quiet_collector())
             stack.callback(sys.setrecursionlimit, sys.getrecursionlimit())
             with suppress(OSError):
                 stack.callback(os.chdir, os.getcwd())
@@ -272,6 +274,24 @@ def _memory_cap(extra: int) -> Iterator[None]:
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+
+
+@contextmanager
+def _quiet_collector() -> Iterator[None]:
+    """A full collection of a large process would look like a slow call: old objects sit it out.
+
+    What finalizers raise, our own interruption included, is noise like any other output.
+    """
+    hook, frozen = sys.unraisablehook, gc.get_freeze_count()
+    sys.unraisablehook = lambda _: None
+    if not frozen:
+        gc.freeze()
+    try:
+        yield
+    finally:
+        sys.unraisablehook = hook
+        if not frozen:
+            gc.unfreeze()
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from ..options import Options
 from ..values.build import build, capture, clone
 from ..values.names import Missing, Names
 from ..values.terms import ATOMS, Term, node, packed, tag_of, walk
+from .effects import Effects, HelperFailed, helping
 from .fence import Refused, fence
 from .instrument import swapped
 from .lazy import Described, Lazy
@@ -27,10 +28,6 @@ from .transfer import ship
 SLICE = 0.25  # Seconds after which a side answers with the observations that it has so far.
 _STACK = 1000  # Frames that compared code may use, however deep its caller already is.
 _OUR_PACKAGE = __name__.rsplit(".", 2)[0]
-
-
-class HelperFailed(Exception):
-    """Something that the user gave us to compare with has raised."""
 
 
 class Runner:
@@ -50,6 +47,7 @@ class Runner:
         names: Names,
         options: Options,
         sandbox: Sandbox,
+        effects: Effects,
         *,
         keywords: Mapping[str, str] | None = None,
         relaid: bool = False,
@@ -66,7 +64,7 @@ class Runner:
             self._fence.forget()
         self._trusted = {packed(t) for t in self._given_values()}
         self._context = decimal.getcontext()
-        self._baselines: dict[str, object] | None = None
+        self._effects = effects
         self._owner: Term = None
         self._lazy = Lazy(self._camera, self._alarm, options)
         self._request: Request | None = None
@@ -148,8 +146,7 @@ class Runner:
 
     def _call(self, case: Term, detail: bool, request: Request) -> Observation:
         options, terms = self._options, case[2]
-        if options.side_effects:
-            self._reset_effects()
+        self._effects.restore()
         function, owner = self._fresh_target()
         decimal.setcontext(self._context.copy())
         if self._fence:
@@ -157,7 +154,7 @@ class Runner:
             self._fence.watch(node("tuple", made_up))
         PROBE.clear()
         self._alarm.start(request.limit)
-        began = time.thread_time()
+        began = time.thread_time(), time.monotonic()
         memo: dict[Any, Any] = {}
         layout = arrangement(self._parameters, terms)
         try:
@@ -183,7 +180,9 @@ class Runner:
             where, deliberate = _origin(error)
         if self._alarm.abandoned():
             raise Expired
-        seconds = time.thread_time() - began
+        # A short wait may be the machine's doing. A long one is the code's, asleep or blocked.
+        waited = time.monotonic() - began[1]
+        seconds = waited if waited > SLICE else time.thread_time() - began[0]
         # Looking at a large result takes time that is ours, not the call's.
         self._alarm.start(Limit(10 * options.timeout, 10 * options.timeout))
         if seconds > 0.005:
@@ -198,9 +197,7 @@ class Runner:
         if blind and self._camera.is_opaque(value) and not options.compare:
             return reason("skipped", f"nothing can be seen of a {type(result).__name__} result")
         after += [(label, self._camera.freeze(held())) for label, _, held in watched]
-        for name, effect in options.side_effects.items():
-            state = helping(f"capture of side effect {name!r}", effect.capture)
-            after.append((f"side effect {name}", self._camera.freeze(state)))
+        after += [(f"side effect {n}", self._camera.freeze(s)) for n, s in self._effects.states()]
         return Observation(
             kind, value, tuple(after), before, where, deliberate, raw, blind, signals, seconds
         )
@@ -300,37 +297,9 @@ class Runner:
         streams = {"standard output": self._sandbox.stdout, "standard error": self._sandbox.stderr}
         return [(label, packed(stream.take())) for label, stream in streams.items()]
 
-    def _reset_effects(self) -> None:
-        effects = self._options.side_effects
-        if self._baselines is None:
-            self._baselines = {
-                name: helping(
-                    f"capture of side effect {name!r}", lambda e: clone(e.capture(), {}), e
-                )
-                for name, e in effects.items()
-            }
-        for name, effect in effects.items():
-            helping(
-                f"restore of side effect {name!r}", effect.restore, clone(self._baselines[name], {})
-            )
-
-    def prepare(self) -> None:
-        """Take the side effects' first state, before either side has run."""
-        if self._options.side_effects:
-            self._reset_effects()
-
     def close(self) -> None:
         self._lazy.close()
         PROBE.clear()
-        if self._baselines is not None:
-            self._reset_effects()
-
-
-def helping(role: str, helper: Any, *args: object) -> Any:
-    try:
-        return helper(*args)
-    except (Exception, SystemExit) as error:
-        raise HelperFailed(f"the {role} raised {type(error).__name__}: {error}") from None
 
 
 def _origin(error: BaseException) -> tuple[tuple[str, int] | None, bool]:

@@ -8,6 +8,7 @@ Each function gets new forks, so its result does not depend on which worker had 
 """
 
 import os
+import re
 import resource
 import socket
 import time
@@ -232,12 +233,17 @@ class _Driver:
         except Unbuildable as error:
             result = Compared(
                 FunctionRecord(
-                    str(key), "inconclusive", f"{error}. Give it a strategy, in strategies."
+                    str(key), "inconclusive", f"{error}. Give it a strategy, in strategies=."
                 )
             )
         assert result.record is not None
         reached = self._places((old, new), None)
-        return result._replace(record=replace(result.record, changed=changed), reached=reached)
+        # The advice is worded for `diff()`. Here the options are keys of the config.
+        reason = result.record.reason.replace("a doctest, examples=", "a test")
+        reason = re.sub(r"\b(strategies|normalize|timeout)=", r"[diff] \1", reason)
+        return result._replace(
+            record=replace(result.record, changed=changed, reason=reason), reached=reached
+        )
 
     def _search(
         self,
@@ -268,6 +274,7 @@ class _Driver:
             return _remote(self._control, parameters, {})(end, generation)
 
         with ExitStack() as stack:
+            stack.enter_context(base.effects.restored())
             shapes = Shapes(names, subject.reach.classes, calls)
             stack.enter_context(shapes.resources)
             domain = make_domain(subject, parameters, shapes, options, calls(subject.member))
@@ -315,6 +322,7 @@ class _Driver:
     def _prepare_control(self, key: Key, classes: list[str]) -> None:
         """Values fixed at import, such as a start time, differ between any two imports."""
         if not self._control_loaded:
+            self._base.effects.restore()  # It is about to take their first state.
             for module in self._job.modules:
                 if not self._problems[0, module]:
                     self._control.ask("load", module)

@@ -55,7 +55,9 @@ def compare_revisions(
     request: Request, given: Mapping[str, Any], executor: "Executor | None", on_event: OnEvent
 ) -> RevisionsResult:
     _check(request, given)
-    jobs = request.jobs or cores()
+    # Two functions at once would each see the other's side effects.
+    shared = bool(given.get("side_effects"))
+    jobs, executor = (1, None) if shared else (request.jobs or cores(), executor)
     with unwinding_on_termination(), ExitStack() as stack:
         lanes = stack.enter_context(closing(Lanes()))
         lanes.warm(1 if executor else min(jobs, 2))

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from ...core.errors import ConfigError
+from ..observe.effects import Effects, HelperFailed
 from ..observe.installed import is_installed
 from ..observe.isolated import forking
 from ..observe.limits import Sandbox
@@ -40,6 +41,7 @@ class World:
         self.subject = Subject(None)
         self.names = Names()
         self.options = job.options
+        self.effects = Effects({})
         self._entered = False
 
     def _enter(self) -> None:
@@ -116,6 +118,10 @@ class World:
             if option != "strategies" or self._role == "base":
                 helpers[option] = self._named(option, name)
         self.options = replace(self._job.options, **helpers)
+        try:
+            self.effects = Effects(self.options.side_effects)
+        except HelperFailed as error:
+            raise ConfigError(f"At the {self._role} revision, {error}.") from None
 
     def _named(self, option: str, name: str) -> Any:
         try:
@@ -207,6 +213,7 @@ class World:
                 self.names,
                 options,
                 sandbox,
+                self.effects,
                 keywords=keywords,
                 relaid=True,
                 remote=True,

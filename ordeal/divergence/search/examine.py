@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from ..inputs.domain import Domain
 from ..inputs.hints import Hints
 from ..inputs.shape import Dice
+from ..observe.effects import HelperFailed
 from ..observe.instrument import Statement
 from ..observe.observation import Side
-from ..observe.runner import HelperFailed
 from ..observe.snapshot import thaw
 from ..observe.subject import Profile
 from ..values.spell import spell
@@ -24,7 +24,7 @@ from .shrink import Shrinker
 # search goes on past mismatches that do not replay, up to this many, or for this long.
 _DOUBTS = 20
 _DOUBT_SECONDS = 3.0
-_ADVICE = "Give it inputs that it accepts, with examples= or strategies=."
+_ADVICE = "Show it a valid call, in a doctest, examples= or strategies=."
 
 
 @dataclass
@@ -136,7 +136,8 @@ def _merely_slow(checked: Replay, referee: Referee) -> bool:
     if not first.mismatch:
         return True
     # One side just inside the limit and the other just outside it is no difference.
-    return first.stuck and (not checked.stable or first.seconds > referee.options.timeout / 4)
+    slowest = max(trial.seconds for trial in (first, *checked.runs))
+    return first.stuck and slowest > referee.options.timeout / 4
 
 
 def _self_check(search: Search, referee: Referee) -> str:

@@ -19,7 +19,17 @@ from ..observe.probe import Comparison, unseen_outcomes
 from ..values.terms import OMITTED, Term, packed
 from .pace import Pace
 from .referee import Referee, Trial
-from .solve import Gaps, Site, Task, bisect_edge, comparisons_of, descend, gaps_of, substitute
+from .solve import (
+    Gaps,
+    Site,
+    Task,
+    bisect_edge,
+    comparisons_of,
+    descend,
+    gaps_of,
+    substitute,
+    sweep,
+)
 
 # Without `max_examples`, the search ends at whichever of these comes first.
 MOST_INPUTS = 30_000
@@ -213,6 +223,10 @@ class Search:
             trials = self._referee.run([entry for _, entry in listed], pace.limit)
             for (key, (_, detail)), trial in zip(listed, trials, strict=True):
                 del wanted[key]
+                cut_short = trial.stuck and pace.limit.cpu < self._referee.options.timeout
+                if cut_short or (trial.seconds > _SLOW and pace.is_costly(trial, _SLOW)):
+                    # A garbage collection can make any one call slow, so it takes two.
+                    trial = self._again(trial.case, detail)
                 self._record(key, trial, detail)
                 if trial.stuck:
                     self.waited += time.monotonic() - began
@@ -253,8 +267,8 @@ class Search:
         else:
             self.pace.passed(axes)
 
-    def _again(self, case: Term) -> Trial:
-        return self._referee.once(case, self.pace.limit)
+    def _again(self, case: Term, detail: bool = True) -> Trial:
+        return next(self._referee.run([(case, detail)], self.pace.limit))
 
     def too_costly(self, trial: Trial, floor: float = _SLOW) -> None:
         began = time.monotonic()
@@ -308,6 +322,8 @@ class Search:
             self._recent.append(entry)
         if novel or unusual:
             self._plan(entry, trial, novel)
+        if novel and normal and len(self._novel) < 100:
+            self._add(sweep(self._shape, entry.case, entry.places), 1)
 
     def _plan(self, entry: _Entry, trial: Trial, novel: bool) -> None:
         """Set about turning the comparisons that this input met."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ..observe.compare import ABSENT, Comparator, Difference
+from ..observe.effects import HelperFailed, helping
 from ..observe.limits import Limit
 from ..observe.observation import STUCK, Observation, Request, Side
-from ..observe.runner import HelperFailed, helping
 from ..observe.snapshot import thaw
 from ..observe.transfer import land
 from ..options import Options

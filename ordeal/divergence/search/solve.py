@@ -87,6 +87,15 @@ def substitute(
         yield from islice((term for term in grown if term is not INVALID), 8)
 
 
+def sweep(shape: Shape, case: Term, places: Sequence[Spot]) -> Task:
+    """Try the near misses of each text in an input that got somewhere new."""
+    for spot in [spot for spot in places if type(spot.term) is str and 0 < len(spot.term) < 200][
+        :3
+    ]:
+        for term in spot.shape.resolve(spot.term).near_misses(spot.term):
+            yield replace(shape, case, spot.path, term)
+
+
 def descend(
     shape: Shape,
     case: Term,
