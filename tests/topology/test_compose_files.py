@@ -157,14 +157,16 @@ def test_a_slow_shutdown_is_not_taken_for_deafness(containers):
 
 
 def test_files_that_only_compose_can_put_in_are_there_after_a_reset(containers, compose_version):
-    if compose_version.startswith("1."):
-        pytest.skip("Compose 1 has no inline configs")
     lab = containers
     lab.file["configs"] = {"motd": {"content": "hello"}}
     lab.services["api"]["configs"] = [{"source": "motd", "target": "/tmp/motd"}]
     lab.add_job("tracing", "true", profiles=["inactive"])
     optional = {"condition": "service_healthy", "required": False}
     lab.services["api"]["depends_on"] = {"tracing": optional}
+    if compose_version.startswith("1."):  # It has no inline configs, and that must be said.
+        with pytest.raises(ConfigError, match="configs"):
+            lab.up(fresh_volumes=True)
+        return
     stack = lab.up(fresh_volumes=True)
     assert lab.ask(stack, "read", name="motd") == "hello"
     stack.reset()
