@@ -76,3 +76,16 @@ def test_harder_pairs_are_found():
 def test_a_faster_algorithm_is_neither_a_divergence_nor_a_hang(name):
     result = compare(load_fixture("more_pairs"), f"same_{name}", max_examples=150)
     assert result.status == "no_divergence_observed", result.summary()
+
+
+def test_a_float_s_lost_digits_do_not_hide_an_everyday_difference():
+    rates = {"standard": 20, "low": 5}
+
+    def old(net: int, band: str = "standard") -> int:
+        return (net * rates[band] + 50) // 100
+
+    def new(net: int, band: str = "standard") -> int:
+        return round(net * rates[band] / 100)
+
+    for seed in range(3):
+        assert abs(diff(old, new, seed=seed).witness.args["net"]) < 100

@@ -68,7 +68,7 @@ def examine(
             began = time.monotonic()
             settled = _settle(suspect, search, domain, referee, control)
             if settled and settled.stable and search.pace.set_aside(settled.first.case):
-                # True, but an overflow at 2**63 must not hide a difference that people will meet.
+                # True, but a rounding at 2**53 must not hide a difference that people will meet.
                 found.original, found.replay = suspect.case, settled
                 continue
             if settled and (settled.stable or found.replay is None):
