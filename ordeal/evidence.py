@@ -2,21 +2,18 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Literal
 
 import msgspec
 
 from .core.errors import ConfigError
 from .core.files import MIB, StrPath, read_bytes
 from .report.document import Document, Tone
-from .report.verdict import ExitCode, Verdict
+from .report.verdict import EXIT_CODES, ExitCode, Status, Verdict
 
 MAX_EVIDENCE_BYTES = 1024 * MIB  # The largest kind of file. Each engine has its own limit too.
 
-Status = Literal["passed", "failed", "error"]
 
 _STATUSES: dict[Tone, Status] = {"good": "passed", "bad": "failed"}
-_EXIT_CODES: dict[Status, ExitCode] = {"passed": 0, "failed": 1, "error": 2}
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +35,7 @@ class Evidence(Verdict):
 
     @property
     def exit_code(self) -> ExitCode:
-        return _EXIT_CODES[self.status]
+        return EXIT_CODES[self.status]
 
     def document(self) -> Document:
         return self._document

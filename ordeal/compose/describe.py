@@ -19,11 +19,12 @@ from ..report.document import (
     Text,
     Tone,
 )
+from ..report.verdict import Status
 from .actions import Restore
 from .coverage import Cell, CellStatus, coverage, recoveries, why_unsound
 from .faults import Target
 from .mutations import Mutations
-from .results import ExploreResult, ReplayResult, Status
+from .results import ExploreResult, ReplayResult
 from .story import cause, count, size, tell, timeline
 from .trace import Trace
 

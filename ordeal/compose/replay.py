@@ -7,7 +7,7 @@ from pathlib import Path
 from ..core.errors import ConfigError
 from ..core.events import Event, OnEvent, ignore
 from ..core.files import StrPath
-from .actions import Action, Restore
+from .actions import Action, Restore, Start
 from .config import MAX_ATTEMPTS, ComposeConfig
 from .coverage import why_unsound
 from .executor import Options
@@ -156,7 +156,7 @@ def shrink_on(stage: Stage, trace: Trace) -> tuple[Trace | None, bool, str]:
     # follow wait in full.
     assert trace.failure
     before = trace.actions[: trace.failure.action_index]
-    slowest = max((a.seconds for a in before[:1] + tuple(filter(_is_restore, before))), default=0)
+    slowest = max((a.seconds for a in before if isinstance(a, Start | Restore)), default=0)
     patience = None
     if trace.failure.kind == "readiness_timeout":
         patience = min(max(5 * slowest, 3.0), stage.config.startup_timeout)
@@ -190,10 +190,6 @@ def shrink_on(stage: Stage, trace: Trace) -> tuple[Trace | None, bool, str]:
     elif shrunk.trace is None:
         note = "Not shrunk: the failure did not come back while shrinking."
     return shrunk.trace, shrunk.first_try and patience is None, note
-
-
-def _is_restore(action: Action) -> bool:
-    return isinstance(action, Restore)
 
 
 def _play(

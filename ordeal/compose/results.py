@@ -7,15 +7,11 @@ from typing import Literal, Self
 
 from ..core.files import shown_path
 from ..report.document import Document
-from ..report.verdict import ExitCode, Verdict
+from ..report.verdict import EXIT_CODES, ExitCode, Status, Verdict
 from .coverage import Cell, Recovery, coverage, recoveries
 from .failure import Failure
 from .mutations import Mutations
 from .trace import Trace
-
-Status = Literal["passed", "failed", "error"]
-
-_EXIT_CODES: dict[Status, ExitCode] = {"passed": 0, "failed": 1, "error": 2}
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +83,7 @@ class ReplayResult(Verdict):
 
     @property
     def exit_code(self) -> ExitCode:
-        return _EXIT_CODES[self.status]
+        return EXIT_CODES[self.status]
 
     def rows(self) -> list[dict[str, object]]:
         """Return the attempts as plain rows."""
@@ -172,7 +168,7 @@ class ExploreResult(Verdict):
 
     @property
     def exit_code(self) -> ExitCode:
-        return _EXIT_CODES[self.status]
+        return EXIT_CODES[self.status]
 
     def rows(self) -> list[dict[str, object]]:
         """Return the coverage table as plain rows."""

@@ -17,7 +17,6 @@ from ..core.validate import check_depth, convert
 from .actions import Action, Inject, Restore, Send, Start
 from .config import ComposeConfig
 from .failure import Failure
-from .faults import FAULTS
 
 if TYPE_CHECKING:
     from ..report.document import Document
@@ -263,7 +262,7 @@ def check_actions(actions: tuple[Action, ...], config: ComposeConfig) -> None:
                     if not (isinstance(source, Send) and name in operations[source.name].capture):
                         raise refuse(f"takes {name!r} from action {place}, which does not give it")
         elif isinstance(action, Inject):
-            if action.fault not in FAULTS or action.target not in targets:
+            if action.target not in targets:
                 raise refuse("is not a fault that the config allows")
             if in_place:
                 raise refuse("comes while another fault is in place")

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..compose import Failure, ReplayResult
-from ..compose.results import Status
 from ..report.document import Block, Document
-from ..report.verdict import ExitCode, Verdict
+from ..report.verdict import EXIT_CODES, ExitCode, Status, Verdict
 from .manifest import Record
 
 Outcome = Literal["clean", "reproduced", "different", "inconclusive", "not run"]
@@ -16,7 +15,6 @@ _STATUSES: dict[Outcome, Status] = {
     "reproduced": "failed",
     "different": "failed",
 }
-_EXIT_CODES: dict[Status, ExitCode] = {"passed": 0, "failed": 1, "error": 2}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -58,7 +56,7 @@ class GuardResult(Verdict):
 
     @property
     def exit_code(self) -> ExitCode:
-        return _EXIT_CODES[self.status]
+        return EXIT_CODES[self.status]
 
     def row(self) -> dict[str, str | int | float]:
         """Return the result as one plain row."""
@@ -111,7 +109,7 @@ class VerifyResult(Verdict):
 
     @property
     def exit_code(self) -> ExitCode:
-        return _EXIT_CODES[self.status]
+        return EXIT_CODES[self.status]
 
     def rows(self) -> list[dict[str, str | int | float]]:
         """Return one plain row for each guard."""

@@ -9,6 +9,9 @@ from .document import Document
 from .formats import Format, write_report
 
 ExitCode = Literal[0, 1, 2]
+Status = Literal["passed", "failed", "error"]
+
+EXIT_CODES: dict[Status, ExitCode] = {"passed": 0, "failed": 1, "error": 2}
 
 
 class Verdict(ABC):
