@@ -1,0 +1,1 @@
+"""Judging a history. Nothing here does I/O."""
