@@ -186,7 +186,7 @@ def _compose_files(config: ComposeConfig) -> list[str]:
     """
     if config.processes:
         return []
-    from ..compose.topology.containers.project import find_project
+    from ..compose.topology.docker.project import find_project
 
     try:
         env_file = str(config.env_file) if config.env_file else None

@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from ordeal.compose.topology import Process, StackSpec, Unit, open_topology
-from ordeal.compose.topology.containers.command import compose_command
+from ordeal.compose.topology.docker.command import compose_command
 
 API, PEER = Unit("api"), Unit("peer")
 APP = Path(__file__).with_name("app.py")

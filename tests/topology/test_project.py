@@ -2,7 +2,7 @@
 
 import pytest
 
-from ordeal.compose.topology.containers.project import find_project
+from ordeal.compose.topology.docker.project import find_project
 from ordeal.core.errors import ConfigError
 
 

@@ -16,9 +16,9 @@ from ...core.errors import ConfigError, HarnessError
 from ...core.files import StrPath, shown_path
 from ...report.document import Code, Document, Facts, Text
 from ...report.verdict import ExitCode, Verdict
-from ..topology.containers.command import Compose
-from ..topology.containers.model import Model
-from ..topology.containers.project import Project, find_project
+from ..topology.docker.command import Compose
+from ..topology.docker.model import Model
+from ..topology.docker.project import Project, find_project
 from . import guess
 from .openapi import Operation, read_operations
 

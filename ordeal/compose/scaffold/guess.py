@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ...core.errors import ConfigError
 from ...core.files import MIB
-from ..topology.containers.model import Model, Port, Service
-from ..topology.containers.project import Project
+from ..topology.docker.model import Model, Port, Service
+from ..topology.docker.project import Project
 
 # Databases, queues, mail, debuggers and the like, by the ports that they listen on.
 _NOT_HTTP = {

@@ -1,19 +1,44 @@
 """What runs the services: Docker Compose, or local processes."""
 
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
 from ...core.events import OnEvent
-from .protocol import Disruption, StackFacts, Topology, Unit, UnitState
+from .pool import Pool, Single
+from .protocol import (
+    Disruption,
+    Executed,
+    Executes,
+    Probes,
+    StackFacts,
+    StackPool,
+    TimedLogs,
+    Topology,
+    Unit,
+    UnitState,
+)
 from .spec import Link, Process, StackSpec
 
 __all__ = [
     "Disruption",
+    "Executed",
+    "Executes",
     "Link",
+    "Pool",
+    "Probes",
     "Process",
     "StackFacts",
+    "StackPool",
     "StackSpec",
+    "TimedLogs",
     "Topology",
     "Unit",
     "UnitState",
+    "compose_files",
+    "compose_variables",
+    "open_pool",
     "open_topology",
+    "pool_of",
 ]
 
 
@@ -26,6 +51,35 @@ def open_topology(spec: StackSpec, on_event: OnEvent, *, build: bool = True) -> 
         from .processes.stack import ProcessTopology
 
         return ProcessTopology(spec, on_event)
-    from .containers.stack import DockerTopology
+    from .docker.stack import DockerTopology
 
     return DockerTopology(spec, on_event, build=build)
+
+
+def open_pool(
+    spec: StackSpec, on_event: OnEvent, *, build: bool = True, jobs: int | None = None
+) -> Pool:
+    """Return a pool of up to `jobs` copies. Nothing is read or started until the first lease."""
+    return Pool(Single(open_topology(spec, on_event, build=build)), jobs)
+
+
+def pool_of(topology: Topology) -> Pool:
+    """Return a pool that lends this one topology."""
+    return Pool(Single(topology))
+
+
+def compose_variables(
+    root: Path, files: Sequence[str], env_file: str | None, names: Collection[str]
+) -> dict[str, str]:
+    """Return the values that Compose would give these variables. Unset ones are left out."""
+    from .docker.project import read_variables
+
+    found = read_variables(root / (env_file or ".env"), required=bool(env_file))
+    return {name: found[name] for name in names if found.get(name)}
+
+
+def compose_files(root: Path, files: Sequence[str], env_file: str | None) -> list[Path]:
+    """Return the files that Compose would read. Unless named, they may be in a folder above."""
+    from .docker.project import find_project
+
+    return list(find_project(root, files=files, env_file=env_file).texts)

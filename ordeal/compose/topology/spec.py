@@ -9,11 +9,15 @@ class Process(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     """A service run as a local process.
 
     `{python}` in the command or the environment is the running interpreter. `{scratch}` is a folder
-    that survives faults and is emptied by a reset. `${NAME}` is taken from our environment.
+    that survives faults and is emptied by a reset. `{port:8080}` is this copy's stand-in for that
+    port. `${NAME}` is taken from our environment.
+
+    `ready` is a port that accepts clients, or a command that exits with 0, once it can serve.
     """
 
     command: tuple[str, ...]
     env: dict[str, str] = {}
+    ready: int | str | tuple[str, ...] | None = None
 
 
 class Link(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -31,12 +35,14 @@ class StackSpec(Struct, frozen=True, kw_only=True):
     """All that a topology is told. Paths are relative to `root`, which is absolute.
 
     With `processes`, the stack is local processes; otherwise it is Docker Compose. `services` may
-    be disrupted, in the ways named in `disruptions`. `endpoint` is the host and port of `base_url`.
+    be disrupted, in the ways named in `disruptions`. `endpoint` is the host and port of `base_url`,
+    and `entries` are further entry points. `fresh_volumes` asks for a private copy.
     `outputs` are the paths that we write ourselves, which never count as the services' state.
     """
 
     root: Path
     endpoint: tuple[str, int]
+    entries: tuple[tuple[str, int], ...] = ()
     files: tuple[str, ...] = ()
     project_name: str | None = None
     profiles: tuple[str, ...] = ()

@@ -57,14 +57,14 @@ def find_project(
 ) -> Project:
     """Settle what `docker compose`, run in `root` with these options, would work on."""
     chosen_env = _absolute(root, env_file) if env_file else None
-    variables = _variables(chosen_env or root / ".env", required=bool(env_file))
+    variables = read_variables(chosen_env or root / ".env", required=bool(env_file))
     if not files and (listed := variables.get("COMPOSE_FILE")):
         files = listed.split(variables.get("COMPOSE_PATH_SEPARATOR") or os.pathsep)
     paths = [_absolute(root, file) for file in files if file] or list(_look_up(root))
     texts = {path: read_text(path, limit=MAX_FILE_BYTES) for path in paths}
     folder = paths[0].parent
     if not env_file and folder != root:
-        variables = _variables(folder / ".env", required=False) | variables
+        variables = read_variables(folder / ".env", required=False) | variables
     name = name or variables.get("COMPOSE_PROJECT_NAME") or _written_name(texts, variables)
     profiles = profiles or variables.get("COMPOSE_PROFILES", "").split(",")
     used = {word for text in texts.values() for word in re.findall(r"\w+", text)}
@@ -95,7 +95,7 @@ def _look_up(root: Path) -> Iterator[Path]:
     )
 
 
-def _variables(path: Path, *, required: bool) -> dict[str, str]:
+def read_variables(path: Path, *, required: bool) -> dict[str, str]:
     if not required and not path.is_file():  # `.env` is also a common name for a virtualenv.
         return dict(os.environ)
     from dotenv.parser import parse_stream
