@@ -3,10 +3,9 @@
 import os
 from dataclasses import dataclass, field
 
-import msgspec
-
 from .core.errors import ConfigError
 from .core.files import MIB, StrPath, read_bytes
+from .core.formats import schema_of
 from .report.document import Document, Tone
 from .report.verdict import EXIT_CODES, ExitCode, Status, Verdict
 
@@ -53,7 +52,7 @@ def load_report(path: StrPath) -> Evidence:
     """
     name = os.fspath(path)
     data = read_bytes(path, limit=MAX_EVIDENCE_BYTES)
-    schema = _schema_of(data, name)
+    schema = schema_of(data, name)
     if schema.startswith("ordeal.compose-trace/"):
         from .compose import Trace
 
@@ -64,18 +63,3 @@ def load_report(path: StrPath) -> Evidence:
         return Evidence(name, schema, evidence_from(data, name).document())
     found = f"its schema is {schema[:60]!r}" if schema else 'it has no "schema"'
     raise ConfigError(f"{name}: not a trace or a divergence card: {found}.")
-
-
-class _Versioned(msgspec.Struct):
-    schema: str = ""
-
-
-def _schema_of(data: bytes, name: str) -> str:
-    try:
-        return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=_Versioned).schema
-    except msgspec.ValidationError:
-        return ""
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise ConfigError(f"{name}: not a trace or a card: not JSON in UTF-8: {error}") from None
-    except RecursionError:
-        raise ConfigError(f"{name}: nested too deeply") from None

@@ -1,1 +1,1 @@
-"""What every engine shares: errors, events, files, hashing and validation."""
+"""What every engine shares: errors, events, files and their formats, secrets, and validation."""

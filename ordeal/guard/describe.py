@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ..compose.story import count
 from ..report.document import Block, Case, Code, Document, Facts, Heading, Table, Text, Tone
 from ..report.text import render_text
 from ..report.verdict import Status
+from ..report.words import count
 from .attempts import miss_chance
 from .results import GuardResult, VerifyResult
 

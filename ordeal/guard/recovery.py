@@ -8,9 +8,10 @@ from typing import Self
 
 from ..compose import ComposeConfig, Inject, Send, Trace, templates
 from ..compose.portable import variables
-from ..compose.story import cause, count, size
+from ..compose.story import cause, size
 from ..core.errors import ConfigError
 from ..report.document import Block, Facts, Items, Text
+from ..report.words import count
 from .attempts import clean_attempts
 from .manifest import FOLDERS, Record
 from .workspace import inside

@@ -1,4 +1,7 @@
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
 from typing import Annotated, Literal
 
 import msgspec
@@ -8,7 +11,7 @@ from hypothesis import strategies as st
 
 from ordeal import ConfigError
 from ordeal.core.errors import did_you_mean
-from ordeal.core.validate import check_depth, convert
+from ordeal.core.validate import Count, Seconds, check_depth, convert, validate_fields
 
 
 class Step(msgspec.Struct, forbid_unknown_fields=True):
@@ -79,3 +82,22 @@ def test_the_nearest_name_is_offered_or_else_the_choices():
     assert did_you_mean("KILL", ["kill", "stop"]) == "Did you mean 'kill'?"
     assert did_you_mean("get", ["GET", "PUT"]) == "Did you mean 'GET'?"
     assert did_you_mean("zzz", ["kill", "stop"]) == "Choose from: kill, stop."
+
+
+@dataclass(frozen=True)
+class Options:
+    wait: Seconds = 1
+    tries: Count = 1
+    names: tuple[str, ...] = ()
+    key: Callable[[object], object] | None = None
+
+    def __post_init__(self):
+        validate_fields(self, "options")
+
+
+def test_settings_built_in_python_get_the_same_checks():
+    assert Options(Fraction(1, 2), 2, ["a"], len) == Options(0.5, 2, ("a",), len)
+    wrong = {"wait": float("nan"), "tries": True, "names": "api", "key": 10**5000}
+    for name, value in wrong.items():
+        with pytest.raises(ConfigError, match=f"^options.{name} is .*: expected"):
+            Options(**{name: value})

@@ -19,7 +19,7 @@ from .support import MANIFEST
 
 STORED = Path(__file__).parents[1] / "fixtures" / "formats" / "regressions-v1"
 TEXT = (STORED / MANIFEST).read_text(encoding="utf-8")
-RECORDS = parse_manifest(TEXT, "the fixture")
+RECORDS = parse_manifest(TEXT.encode(), "the fixture")
 FIRST = json.loads(TEXT)["records"][0]
 
 
@@ -68,19 +68,19 @@ MISTAKES = {
     r"records\[0\].id is '../x'": manifest_of(FIRST | {"id": "../x"}),
     r"records\[0\].kind is 'Compose'": manifest_of(FIRST | {"kind": "Compose"}),
     r"records\[0\] is None": manifest_of(None),
-    "surrogates not allowed": manifest_of(FIRST | {"promise": "\ud800"}),
+    "not valid Unicode": manifest_of(FIRST | {"promise": "\ud800"}),
     "ordeal.regressions/v10, is newer": TEXT.replace("/v1", "/v10"),
     "not a manifest": "[]",
     "nested": "[" * 100_000,
     "nested more than": "[" * 20 + "]" * 20,
-    "more records than the limit": manifest_of(*[{}] * (MAX_RECORDS + 1)),
+    "more records than the limit": manifest_of(*[FIRST] * (MAX_RECORDS + 1)),
 }
 
 
 @pytest.mark.parametrize("message", MISTAKES)
 def test_a_mistake_is_named_with_its_place(message):
     with pytest.raises(ConfigError, match=f"^some.json: .*{message}"):
-        parse_manifest(MISTAKES[message], "some.json")
+        parse_manifest(MISTAKES[message].encode(), "some.json")
 
 
 def test_a_huge_file_is_refused_unread(tmp_path):
