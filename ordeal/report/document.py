@@ -64,6 +64,24 @@ class Table:
     brief: int | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class DiffLine:
+    """A line that was removed, added or kept. `number` is 0 for a break between two hunks."""
+
+    sign: Literal["-", "+", " "]
+    number: int
+    text: str
+    mark: Text = Text("")
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    """The changes to one file, with a word beside each line."""
+
+    title: str
+    lines: tuple[DiffLine, ...]
+
+
 # A trace may give a million of these, and a dataclass takes several times as long to build.
 class Span(Struct, frozen=True, gc=False):
     """A stretch of a lane, in seconds. One with `end == start` is a point."""
@@ -95,7 +113,7 @@ class PageOnly:
     blocks: tuple["Block", ...]
 
 
-Block = Heading | Text | Items | Facts | Code | SideBySide | Table | Timeline | PageOnly
+Block = Heading | Text | Items | Facts | Code | SideBySide | Table | Diff | Timeline | PageOnly
 
 
 @dataclass(frozen=True, slots=True)

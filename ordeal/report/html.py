@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pkgutil import get_data
 
+from .diff import diff_rows
 from .document import (
     Block,
     Code,
+    Diff,
     Document,
     Facts,
     Heading,
@@ -112,6 +114,14 @@ def _block(block: Block, limits: Limits) -> str:
             marked = mark_differences(*(visible(clip_lines(s.text, limits.lines)) for s in sides))
             figures = "".join(map(_figure, (side.title for side in sides), marked))
             return f'<div class="o-pair">{figures}</div>'
+        case Diff():
+            rows = (
+                escape_line(row)
+                if tone == "plain"
+                else f'<span class="o-line o-{tone}">{escape_line(row)}</span>'
+                for row, tone in diff_rows(block, limits.lines)
+            )
+            return _figure(block.title, "\n".join(rows))
         case Table():
             return _table(block, limits)
         case Timeline():

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from .document import Block, Code, Document, Facts, Heading, Items, SideBySide, Table, Text
+from .diff import diff_rows
+from .document import Block, Code, Diff, Document, Facts, Heading, Items, SideBySide, Table, Text
 from .limits import BRIEF, as_text, clip, clip_items, clip_lines, head, left_out
 from .visible import visible, visible_line
 
@@ -43,9 +44,10 @@ def _block(block: Block) -> Iterator[str]:
             yield from _more(hidden)
         case Code():
             yield _strong(block.title)
-            text = visible(clip_lines(block.text, BRIEF.lines))
-            fence = "`" * (max(map(len, re.findall("``+", text)), default=2) + 1)
-            yield f"{fence}text\n{text}\n{fence}"
+            yield _fenced(visible(clip_lines(block.text, BRIEF.lines)), "text")
+        case Diff():
+            yield _strong(block.title)
+            yield _fenced("\n".join(row for row, _ in diff_rows(block, BRIEF.lines)), "diff")
         case SideBySide():
             yield from _block(block.left)
             yield from _block(block.right)
@@ -56,6 +58,11 @@ def _block(block: Block) -> Iterator[str]:
                 lines += [(_toned(as_text(cell)) for cell in row) for row in rows]
                 yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
             yield from _more(hidden)
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * (max(map(len, re.findall("``+", text)), default=2) + 1)
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _more(hidden: int) -> Iterator[str]:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from unicodedata import combining, east_asian_width
 
+from .diff import diff_rows
 from .document import (
     Block,
     Code,
+    Diff,
     Document,
     Facts,
     Heading,
@@ -71,6 +73,10 @@ class _Pen:
                 yield from (f"    {line}".rstrip() for line in self.code(block))
             case SideBySide():
                 yield from self.side_by_side(block)
+            case Diff():
+                yield self.paint(visible_line(clip(block.title)), _DIM)
+                for row, tone in diff_rows(block, BRIEF.lines):
+                    yield "  " + self.paint(row, _COLOURS[tone])
             case Table():
                 yield from self.table(block)
 
