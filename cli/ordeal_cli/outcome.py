@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import signal
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -44,12 +45,15 @@ def execute(args: argparse.Namespace) -> int:
     unwritten: dict[Format, str] = {}
     try:
         unwritten = requested_reports(args)
+        if args.judges:  # We may be killed before we can say more.
+            earlier = {format: path for format, path in unwritten.items() if os.path.isfile(path)}
+            _report_error(args.parser.prog, "The run did not finish.", earlier)
         with closing(Progress(err)) as progress:
             verdict: Verdict = args.run(args, progress)
         if signals.received:  # The code under test swallowed it.
             raise KeyboardInterrupt
         code: int = verdict.exit_code if args.judges else 0
-        _show(verdict, args.json, unwritten, out, err)
+        _show(verdict, args.json, unwritten, out, err, needs_files=code == 0)
         return code
     except BaseException as error:  # SystemExit too: the code under test does not pick our code.
         signals.raising = False
@@ -61,11 +65,15 @@ def execute(args: argparse.Namespace) -> int:
         else:
             code, message = NO_CLAIM, _explain(error, err)
         message = "\n".join([message, *notes])
+        # What was established before the end. It is never green.
+        if isinstance(partial := getattr(error, "partial", None), Verdict):
+            with suppress(OrdealError):
+                _show(partial, args.json, unwritten, out, err, needs_files=False)
+        elif args.json:
+            out.say(_error_json(message, args.json_keys, getattr(error, "trace", None)))
         err.say(visible(f"ordeal: error: {message}" if code == NO_CLAIM else message))
         if args.judges:
             _report_error(args.parser.prog, message, unwritten)
-        if args.json:
-            out.say(_error_json(message, args.json_keys, getattr(error, "trace", None)))
         return code
     finally:
         signals.raising = False
@@ -81,13 +89,29 @@ def refuse(error: UsageError, *, as_json: bool) -> int:
 
 
 def _show(
-    verdict: Verdict, as_json: bool, unwritten: dict[Format, str], out: Stream, err: Stream
+    verdict: Verdict,
+    as_json: bool,
+    unwritten: dict[Format, str],
+    out: Stream,
+    err: Stream,
+    *,
+    needs_files: bool,
 ) -> None:
-    """Text comes before the files and JSON after them, so a failed write loses no finding."""
+    """Print a verdict and write its reports.
+
+    Args:
+        needs_files: A report that cannot be written is then an error. A finding stands without it.
+    """
     if not as_json:
         _print(render_text(verdict.document(), colour=out.colour, width=out.width), out)
     for format, path in list(unwritten.items()):
-        err.say(visible(f"Wrote {verdict.write_report(path, format)}"))
+        try:
+            err.say(visible(f"Wrote {verdict.write_report(path, format)}"))
+        except HarnessError as error:
+            if needs_files:
+                raise
+            err.say(visible(f"ordeal: error: {error}"))
+            _discard(path)
         del unwritten[format]
     if as_json:
         _print(json.dumps(verdict.to_dict(), allow_nan=False), out)
@@ -98,8 +122,20 @@ def _report_error(title: str, message: str, reports: dict[Format, str]) -> None:
     first, _, rest = message.partition("\n")
     document = Document(title, f"ERROR: {first}", "warn", (Code(rest),) if rest else ())
     for format, path in reports.items():
-        with suppress(OrdealError):
+        try:
             write_report(document, path, format)
+        except OrdealError:
+            _discard(path)
+
+
+def _discard(path: str) -> None:
+    """Remove a report that could not be replaced. In a read-only folder, empty it."""
+    if os.path.isfile(path):
+        try:
+            os.unlink(os.path.realpath(path))
+        except OSError:
+            with suppress(OSError):
+                os.truncate(path, 0)
 
 
 def _print(text: str, out: Stream) -> None:

@@ -1,5 +1,6 @@
 """Errors say whose mistake it was. None of them is a finding: a finding is a result."""
 
+import sys
 from collections.abc import Iterable
 
 
@@ -19,6 +20,12 @@ class ConfigError(OrdealError):
 
 class HarnessError(OrdealError):
     """Something that we need in order to test has failed: Docker, Git, the disk, a start-up."""
+
+
+def require_posix(feature: str) -> None:
+    """Refuse a feature that needs signals, process groups or `fork`, on a system without them."""
+    if sys.platform in ("win32", "emscripten", "wasi"):
+        raise HarnessError(f"{feature} needs Linux or macOS. On Windows, run Ordeal under WSL 2.")
 
 
 def did_you_mean(name: object, choices: Iterable[object]) -> str:

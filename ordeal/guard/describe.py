@@ -58,10 +58,12 @@ def describe_verification(result: VerifyResult) -> Document:
         )
         blocks += _overview(guards)
     else:
-        verdict = f"PASSED: no guard falls{part}; the other shards have them all."
+        verdict = f"{_WORDS[result.status]}: no guard falls{part}; the other shards have them all."
     if result.problem:
         verdict += " The stack could not be taken down."
-    blocks += (Text(note, "warn") for note in (result.problem, *result.notes) if note)
+    if result.unlisted:
+        verdict += " A guard's file has no record, and was not run."
+    blocks[:0] = (Text(note, "warn") for note in result.notes)
     cases = tuple(map(_case, result.guards))
     return Document("Guards", verdict + _whose(guards), _TONES[result.status], tuple(blocks), cases)
 

@@ -83,7 +83,9 @@ def load_guards(records: Sequence[Record], workspace: Path, *, to_run: bool) -> 
 
 def unlisted_note(records: dict[str, Record], workspace: Path) -> str:
     """Name the guard files that have no record, as after a merge that kept only one side."""
-    listed, found = {os.path.normpath(record.path) for record in records.values()}, []
+    # A save that was cut short may have left a record on its file's stand-in.
+    listed = {os.path.normpath(record.path).removesuffix(".next") for record in records.values()}
+    found = []
     for folder in FOLDERS.values():
         with suppress(OSError):
             found += [f"{folder}/{path.name}" for path in (workspace / folder).glob("fnd_*.json")]

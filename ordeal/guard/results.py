@@ -91,13 +91,18 @@ class VerifyResult(Verdict):
     Attributes:
         shard: (I, N), if these are one part of the guards.
         problem: Why the last stack could not be taken down, if it could not.
-        notes: What a reader should know besides, such as a guard file that has no record.
+        unlisted: Names the guard files that have no record. They may be red, so this is no pass.
     """
 
     guards: tuple[GuardResult, ...]
     shard: tuple[int, int] | None = None
     problem: str = ""
-    notes: tuple[str, ...] = ()
+    unlisted: str = ""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What stands in the way of a pass, besides the guards themselves."""
+        return tuple(filter(None, (self.unlisted, self.problem)))
 
     @property
     def status(self) -> Status:
@@ -105,7 +110,7 @@ class VerifyResult(Verdict):
         statuses = {guard.status for guard in self.guards}
         if "failed" in statuses:
             return "failed"
-        return "error" if "error" in statuses or self.problem else "passed"
+        return "error" if "error" in statuses or self.notes else "passed"
 
     @property
     def exit_code(self) -> ExitCode:
@@ -132,5 +137,5 @@ class VerifyResult(Verdict):
             },
             "guards": [guard.to_dict() for guard in self.guards],
             "shard": self.shard and "{}/{}".format(*self.shard),
-            "notes": [*self.notes, *filter(None, [self.problem])],
+            "notes": list(self.notes),
         }

@@ -45,7 +45,7 @@ def verify(
         guards=tuple(sorted(results, key=lambda result: result.id)),
         shard=part,
         problem=problem,
-        notes=(note,) if not ids and (note := unlisted_note(records, root)) else (),
+        unlisted="" if ids else unlisted_note(records, root),
     )
 
 

@@ -25,6 +25,7 @@ def render_junit(document: Document) -> str:
         "time": f"{sum(case.seconds for case in cases):.3f}",
     }
     root = Element("testsuites", totals)
+    del root.attrib["skipped"]  # The strict schemas allow it only on a suite.
     suite = SubElement(root, "testsuite", totals)
     for case in cases:
         name, time = visible_line(clip(case.name)), f"{case.seconds:.3f}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from .document import Items, Text
+from .words import count
 
 T = TypeVar("T")
 
@@ -29,8 +30,8 @@ def head(rows: Sequence[T], limit: int, brief: int | None = None) -> tuple[Seque
     return shown, len(rows) - len(shown)
 
 
-def left_out(count: int, noun: str) -> str:
-    return f"... {count:,} more {noun}{'s' * (count != 1)} not shown"
+def left_out(number: int, noun: str) -> str:
+    return f"... {count(number, f'more {noun}')} not shown"
 
 
 def clip(text: str) -> str:
@@ -52,11 +53,11 @@ def clip_lines(text: str, limit: int) -> str:
 
 def clip_items(block: Items, limit: int) -> tuple[Items, Text, Items]:
     """Cut the middle out of a list of more than `limit` items: a story's point is its end."""
-    half, count = limit // 2, len(block.items)
+    half, size = limit // 2, len(block.items)
     return (
         Items(block.items[:half], block.numbered, block.start),
-        Text(left_out(count - 2 * half, "item")),
-        Items(block.items[-half:], block.numbered, block.start + count - half),
+        Text(left_out(size - 2 * half, "item")),
+        Items(block.items[-half:], block.numbered, block.start + size - half),
     )
 
 

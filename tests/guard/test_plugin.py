@@ -105,3 +105,20 @@ def test_the_fixture_fails_a_test_that_forgets_to_check(repo):
     code, output = run_pytest(repo.root)
     assert code == 1
     assert "FAILED: read must answer with status 200" in output
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("version", "code"), [("6.2.5", 4), ("7.3.2", 1)])
+def test_it_is_harmless_on_an_old_pytest(repo, tmp_path, monkeypatch, version, code):
+    old = tmp_path / "old"
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--target", old]
+    subprocess.run([*pip, f"pytest=={version}", "pluggy==1.0.0"], check=True)
+    monkeypatch.setenv("PYTHONPATH", str(old))
+    repo.guard(replay_attempts=1)
+    (repo.root / "test_plain.py").write_text("def test_it(): pass")
+    # Their rewriting of assertions predates the newer Pythons.
+    plain, output = run_pytest(repo.root, "--assert=plain")
+    assert plain == 0 and f"pytest-{version}" in output, output
+    guarded, output = run_pytest(repo.root, "--assert=plain", "--ordeal")
+    assert guarded == code, output
+    assert ("needs pytest 7" if code == 4 else "1 failed, 1 passed") in output

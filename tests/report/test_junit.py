@@ -35,3 +35,8 @@ def test_the_suite_is_green_only_if_the_verdict_is(cases, tone, failures, errors
 def test_hostile_text_stays_text(text):
     failure = suite_of(everywhere(text)).find("testcase/failure")
     assert failure.get("message") == failure.text == visible(text)
+
+
+def test_the_root_has_only_what_the_strict_schemas_allow():
+    root = ElementTree.fromstring(render_junit(FINDING).encode())
+    assert root.attrib.keys() == {"name", "tests", "failures", "errors", "time"}
