@@ -31,7 +31,9 @@ main(process.Channel(socket.socket(fileno=int(channel))))
 class Worker:
     """Runs `main(channel)` of the module `entry`, which is named relative to this engine."""
 
-    def __init__(self, entry: str, folder: str, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, entry: str, folder: str, environment: Mapping[str, str], python: str = sys.executable
+    ) -> None:
         ours, theirs = socket.socketpair()
         watched, self._lifeline = os.pipe()
         # One hash seed for every worker, so that the order of a set of strings is no difference.
@@ -41,7 +43,7 @@ class Worker:
         try:
             self._process = subprocess.Popen(
                 [
-                    sys.executable,
+                    python,
                     "-P",
                     "-c",
                     _BOOT,
