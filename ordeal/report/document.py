@@ -100,10 +100,26 @@ class Lane:
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
-    """Lanes over one time axis, with `windows` shaded across all of them. Drawn on pages only."""
+    """Lanes over one time axis, drawn on pages only. Spans that overlap in a lane are stacked.
+
+    Attributes:
+        windows: Shaded across all the lanes.
+        focus: The time that zooming goes to. By default that of the last "bad" span.
+        view: Draw only this stretch of time.
+    """
 
     lanes: tuple[Lane, ...]
     windows: tuple[Span, ...] = ()
+    focus: float | None = None
+    view: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Folded:
+    """Blocks that the reader opens by their title. A terminal shows only the title."""
+
+    title: str
+    blocks: tuple["Block", ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +129,9 @@ class PageOnly:
     blocks: tuple["Block", ...]
 
 
-Block = Heading | Text | Items | Facts | Code | SideBySide | Table | Diff | Timeline | PageOnly
+Block = (
+    Heading | Text | Items | Facts | Code | SideBySide | Table | Diff | Timeline | Folded | PageOnly
+)
 
 
 @dataclass(frozen=True, slots=True)

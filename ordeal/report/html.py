@@ -1,7 +1,8 @@
 """A document as one offline page, or as a fragment for a notebook. Neither holds any script."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
+from itertools import chain, repeat
 from pkgutil import get_data
 
 from .diff import diff_rows
@@ -11,6 +12,7 @@ from .document import (
     Diff,
     Document,
     Facts,
+    Folded,
     Heading,
     Items,
     PageOnly,
@@ -31,6 +33,8 @@ _SIGNS = {"good": "&#10003;", "bad": "&#10005;", "warn": "!", "plain": "i"}
 _LONGEST_BADGE = 20
 _ROWS_IN_VIEW = 12
 _CELLS_PER_ROW = 12  # A wider table shows fewer rows, since a browser's work goes by cells.
+_COLUMNS_ON_A_PHONE = 2
+_MOST_ROWS_AS_LIST = 500
 _HEADINGS_WORTH_LINKS = range(4, 25)
 
 
@@ -124,14 +128,17 @@ def _block(block: Block, limits: Limits) -> str:
             return _figure(block.title, "\n".join(rows))
         case Table():
             return _table(block, limits)
+        case Folded():
+            inner = "\n".join(_block(part, limits) for part in _flatten(block.blocks))
+            return f"<details><summary>{escape_line(block.title)}</summary>{inner}</details>"
         case Timeline():
             return draw_timeline(block)
     return ""
 
 
-def _toned(tag: str, text: Text) -> str:
+def _toned(tag: str, text: Text, attributes: str = "") -> str:
     tone = "" if text.tone == "plain" else f' class="o-{text.tone}"'
-    return f"<{tag}{tone}>{escape_lines(text.text)}</{tag}>"
+    return f"<{tag}{attributes}{tone}>{escape_lines(text.text)}</{tag}>"
 
 
 def _figure(title: str, markup: str) -> str:
@@ -152,12 +159,18 @@ def _table(table: Table, limits: Limits) -> str:
     )
     grid = statuses >= 2
     heads = "".join(f'<th scope="col">{escape_line(name)}</th>' for name in table.columns)
-    body = "\n".join(f"<tr>{''.join(_cell(cell, grid) for cell in row)}</tr>" for row in rows)
+    # On a phone a wide table becomes a list, in which each cell is named by its column.
+    wide = len(table.columns) > _COLUMNS_ON_A_PHONE and len(rows) <= _MOST_ROWS_AS_LIST
+    names = [f' data-name="{escape_line(name)}"' if wide else "" for name in table.columns]
+    body = "\n".join(
+        f"<tr>{''.join(map(partial(_cell, grid), row, chain(names, repeat(''))))}</tr>"
+        for row in rows
+    )
     note = more(hidden, "row")
     if not hidden and len(rows) > _ROWS_IN_VIEW:  # Some browsers hide the scroll bar.
         note = f'<p class="o-note">{len(rows):,} rows</p>'
     return (
-        f'<div class="o-table{" o-grid" * grid}" tabindex="0">'
+        f'<div class="o-table{" o-grid" * grid}{" o-wide" * wide}" tabindex="0">'
         f'<table style="--columns:{len(table.columns)}">'
         f"<thead><tr>{heads}</tr></thead><tbody>\n{body}\n</tbody></table></div>{note}"
     )
@@ -167,10 +180,10 @@ def _is_badge(cell: Text) -> bool:
     return cell.tone != "plain" and 0 < len(cell.text) <= _LONGEST_BADGE
 
 
-def _cell(cell: Text, grid: bool) -> str:
+def _cell(grid: bool, cell: Text, name: str) -> str:
     if not _is_badge(cell):
-        return _toned("td", cell)
+        return _toned("td", cell, name)
     text = escape_line(cell.text)
     if grid:
-        return f'<td class="o-status o-{cell.tone}">{text}</td>'
-    return f'<td><span class="o-status o-{cell.tone}">{text}</span></td>'
+        return f'<td{name} class="o-status o-{cell.tone}">{text}</td>'
+    return f'<td{name}><span class="o-status o-{cell.tone}">{text}</span></td>'

@@ -4,7 +4,19 @@ import re
 from collections.abc import Iterator
 
 from .diff import diff_rows
-from .document import Block, Code, Diff, Document, Facts, Heading, Items, SideBySide, Table, Text
+from .document import (
+    Block,
+    Code,
+    Diff,
+    Document,
+    Facts,
+    Folded,
+    Heading,
+    Items,
+    SideBySide,
+    Table,
+    Text,
+)
 from .limits import BRIEF, as_text, clip, clip_items, clip_lines, head, left_out
 from .visible import visible, visible_line
 
@@ -51,6 +63,12 @@ def _block(block: Block) -> Iterator[str]:
         case SideBySide():
             yield from _block(block.left)
             yield from _block(block.right)
+        case Folded():
+            # The blank lines around the title keep it Markdown, and so escaped like the rest.
+            yield from ("<details><summary>", _inline(block.title), "</summary>")
+            for inner in block.blocks:
+                yield from _block(inner)
+            yield "</details>"
         case Table():
             rows, hidden = head(block.rows, BRIEF.rows, block.brief)
             if rows:

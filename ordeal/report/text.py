@@ -12,6 +12,7 @@ from .document import (
     Diff,
     Document,
     Facts,
+    Folded,
     Heading,
     Items,
     SideBySide,
@@ -77,6 +78,8 @@ class _Pen:
                 yield self.paint(visible_line(clip(block.title)), _DIM)
                 for row, tone in diff_rows(block, BRIEF.lines):
                     yield "  " + self.paint(row, _COLOURS[tone])
+            case Folded():
+                yield from self.prose(Text(block.title))
             case Table():
                 yield from self.table(block)
 

@@ -5,6 +5,7 @@ from ordeal.report.document import (
     Code,
     Document,
     Facts,
+    Folded,
     Heading,
     Items,
     Lane,
@@ -74,6 +75,25 @@ FINDING = Document(
     ),
 )
 
+RACE = Timeline(
+    lanes=(
+        Lane(
+            "client A", (Span(0.2, 0.21, "POST /vouchers"), Span(5, 5.04, "POST /redeem", "good"))
+        ),
+        Lane("client B", (Span(5.011, 5.03, "POST /redeem: a second success", "bad"),)),
+        Lane(
+            "link to the primary database",
+            (
+                Span(5.004, 5.004, "A: SELECT vouchers"),
+                Span(5.008, 5.033, "A: UPDATE vouchers, held", "warn"),
+                Span(5.015, 5.015, "B: SELECT vouchers"),
+                Span(5.02, 5.024, "B: UPDATE vouchers"),
+            ),
+        ),
+    ),
+    view=(4.9, 5.1),
+)
+
 HOSTILE = (
     "\x1b[2J\x1b]0;title\x07\x9b31m\rPASSED\x08\x00",
     "\u202eexe.txt\u2066\u200b\u2028\ud800\uffff",
@@ -97,6 +117,7 @@ def everywhere(text):
         code,
         SideBySide(code, Code(text + "!", text)),
         Table((text, text), ((text, Text(text, "bad")),)),
+        Folded(text, (Text(text), Table((text,) * 3, ((text,) * 3,)))),
         PageOnly((Timeline((Lane(text, spans),), spans),)),
     )
     return Document(text, text, "bad", blocks, (Case(text, "failed", text, text),))

@@ -1,14 +1,25 @@
 """Pages, in a real browser."""
 
 import re
+from itertools import combinations
 
 import pytest
 
-from ordeal.report.document import Code, Document, Lane, SideBySide, Span, Table, Text, Timeline
+from ordeal.report.document import (
+    Code,
+    Document,
+    Folded,
+    Lane,
+    SideBySide,
+    Span,
+    Table,
+    Text,
+    Timeline,
+)
 from ordeal.report.html import render_fragment, render_page
 from ordeal.report.visible import visible, visible_line
 
-from .samples import FINDING, HOSTILE, PASS, everywhere
+from .samples import FINDING, HOSTILE, PASS, RACE, everywhere
 
 TAGS = "[...new Set([...document.querySelectorAll('*')].map(e => e.localName))].sort()"
 COLOURS = """element => {
@@ -139,3 +150,50 @@ def test_one_changed_item_among_thousands_is_the_one_marked():
     pair = SideBySide(Code(str(numbers)), Code(str([*numbers[:700], "x", *numbers[701:]])))
     html = render_page(Document("t", "v", "bad", (pair, Text("end"))))
     assert re.findall("<mark>(.*?)</mark>", html) == ["700", "&#x27;x&#x27;"]
+
+
+@pytest.mark.parametrize("width", [390, 1200])
+def test_zoom_goes_to_the_failure_and_then_lets_the_reader_scroll(page, width):
+    page.set_viewport_size({"width": width, "height": 900})
+    page.set_content(render_page(FINDING))
+    plot = page.locator(".o-scroll")
+    for zoom in ("4", "16", "1", "16", "4"):
+        page.check(f"[name=zoom][value='{zoom}']")
+        page.wait_for_function("() => document.getAnimations().length == 0")
+        assert width / 4 < page.locator(".o-span.o-bad").bounding_box()["x"] < width
+        assert plot.evaluate("plot => { plot.scrollLeft = 0; return plot.scrollLeft }") == 0
+
+
+def test_calls_that_overlap_do_not_cover_each_other(page):
+    page.set_content(render_page(Document("t", "v", "bad", (RACE,))))
+    boxes = [span.bounding_box() for span in page.locator(".o-span").all()]
+    assert len(boxes) == 6  # The first request is out of view.
+    for one, other in combinations(boxes, 2):
+        assert any(
+            a[start] + a[size] <= b[start]
+            for a, b in ((one, other), (other, one))
+            for start, size in (("x", "width"), ("y", "height"))
+        )
+
+
+def test_a_fold_opens_on_a_click(page):
+    page.set_content(render_page(Document("t", "v", "bad", (Folded("more", (Text("inside"),)),))))
+    assert not page.get_by_text("inside").is_visible()
+    page.click("summary")
+    assert page.get_by_text("inside").is_visible()
+
+
+def test_nothing_is_cut_off_on_a_phone(page):
+    """A label inside a mark may be, and so the list under the plot has them all in full."""
+    page.set_viewport_size({"width": 390, "height": 800})
+    cut = """() => [...document.querySelectorAll('main *:not(.o-track, .o-track *, thead *)')]
+        .filter(part => part.clientWidth > 1 && part.scrollWidth > part.clientWidth + 1)
+        .map(part => part.className || part.localName)"""
+    for document in (
+        FINDING,
+        everywhere("long " * 30 + "x" * 80),
+        Document("t", "v", "bad", (RACE,)),
+    ):
+        page.set_content(render_page(document).replace("<details", "<details open"))
+        assert page.evaluate(cut) == []
+    assert "A: UPDATE vouchers, held" in page.inner_text(".o-listing")
