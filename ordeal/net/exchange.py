@@ -36,6 +36,14 @@ class _Malformed(Exception):
     """The answer is not HTTP. The message is ours, and quotes none of it."""
 
 
+class _Reader(io.BufferedReader):
+    def read(self, size: int | None = None, /) -> bytes:
+        # Before 2.8, urllib3 takes a chunk size of -1 to mean all that will ever come.
+        if size is not None and size < 0:
+            raise _Malformed("a chunk of the answer has a negative size")
+        return super().read(size)
+
+
 class _Wire(io.RawIOBase):
     """Stands in for a socket, and remembers how the real one ended."""
 
@@ -97,7 +105,7 @@ class _Wire(io.RawIOBase):
         return True
 
     def makefile(self, mode: str) -> io.BufferedReader:
-        return io.BufferedReader(self)
+        return _Reader(self)
 
     def settimeout(self, timeout: object) -> None:
         """Only the deadline counts."""
@@ -153,8 +161,8 @@ def exchange(
                 cleanup.enter_context(wire.secure(tls, server[0]))
             wire.transmit()
             answer = cleanup.enter_context(connection.getresponse())
-            headers = Headers(answer.headers.iteritems())
-            return Response(answer.status, headers, *_read_body(answer, deadline))
+            lines = tuple(answer.headers.iteritems())
+            return Response(answer.status, Headers(lines), *_read_body(answer, deadline), lines)
     except ssl.SSLCertVerificationError as error:
         raise HarnessError(
             f"The certificate of {server[0]} is not trusted: {error.verify_message.rstrip('.')}. "

@@ -1,7 +1,7 @@
 """A TCP proxy between two services, on which faults can be switched on and off.
 
-One thread serves every connection. Other threads only swap the current `Fault` for another and wake
-it, so there is no lock, and the callbacks are free to call back into the proxy.
+One thread serves every connection. Other threads only swap the current `Fault` or settle a `Hold`,
+and wake it. No lock is held around the callbacks, so they are free to call back into the proxy.
 """
 
 import errno
@@ -12,14 +12,16 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Self, get_args
 
 from ..core.errors import ConfigError, HarnessError, OrdealError, did_you_mean
+from .calls import Call, Hold
+from .protocols import Protocol
 from .relay import Fault, LinkMode, Relay, Switchboard
 from .sockets import Address, Route, resolve
 
-__all__ = ["LinkMode", "LinkProxy"]
+__all__ = ["Call", "Hold", "LinkMode", "LinkProxy"]
 
 _ACCEPT_PAUSE = 0.05
 
@@ -27,13 +29,7 @@ _ACCEPT_PAUSE = 0.05
 class LinkProxy:
     """Passes connections made to `listen` on to wherever `upstream()` says the service is now.
 
-    | Mode | While it is injected |
-    |---|---|
-    | `error` | An HTTP request is answered 503 and goes no further. Other traffic is left alone |
-    | `hang` | Nothing moves. What was held is delivered, in order, on `heal()` |
-    | `slow` | Each reply starts `delay` seconds late |
-    | `reset` | The first traffic resets every open connection, and later traffic its own |
-    | `drop_reply` | The request is delivered. When its reply starts, the caller is hung up on |
+    It can apply a fault to all of them, show the calls that cross it, and hold one call.
 
     Args:
         listen: One address of this machine, never a wildcard. Port 0 takes a free port.
@@ -77,6 +73,21 @@ class LinkProxy:
         """How many exchanges the last fault has touched. It keeps its value after `heal()`."""
         return self._injected.affected
 
+    @property
+    def protocol(self) -> Protocol | None:
+        """What the callers speak, or None before any traffic."""
+        return self._board.protocol
+
+    @property
+    def calls(self) -> int:
+        """How many calls have arrived since `start()`."""
+        return self._board.log.calls
+
+    @property
+    def connections(self) -> int:
+        """How many connections have been made since `start()`."""
+        return self._board.log.connections
+
     def start(self) -> None:
         """Start listening. Safe to repeat."""
         if self._running:
@@ -89,6 +100,7 @@ class LinkProxy:
             raise HarnessError(f"The link cannot listen on {self._name}: {why}.") from None
         self._address = listener.getsockname()[:2]
         self._failure = None
+        self._board.log.calls = self._board.log.connections = 0
         bell, alarm = socket.socketpair()
         for each in (listener, bell, alarm):
             each.setblocking(False)
@@ -99,7 +111,7 @@ class LinkProxy:
         self._running = thread, bell
 
     def close(self) -> None:
-        """Stop listening and reset the open connections. Safe to repeat."""
+        """Stop listening, reset the open connections and discard the holds. Safe to repeat."""
         running, self._running = self._running, None
         if running:
             thread, bell = running
@@ -110,6 +122,7 @@ class LinkProxy:
             if thread is not threading.current_thread():
                 thread.join()
         self._board.fault = Fault(None)
+        self._board.log.cancel_holds()
 
     def inject(self, mode: LinkMode, *, delay: float = 0.5) -> None:
         """Apply a fault to all traffic from now on. `delay` is in seconds, for `slow`."""
@@ -117,15 +130,32 @@ class LinkProxy:
             raise ConfigError(f"{mode!r} is not a link fault. {did_you_mean(mode, modes)}")
         if not 0 <= delay < math.inf:
             raise ConfigError(f"A link's delay is {delay!r}: expected 0 or more seconds.")
-        self.check()
-        if not self._running:
-            raise HarnessError(f"The link on {self._name} is not running.")
+        self._check_running()
         self._injected = Fault(mode, delay)
         self._switch(self._injected)
 
     def heal(self) -> None:
         """End the fault. What it held back goes out ahead of any new traffic. Never raises."""
         self._switch(Fault(None))
+
+    def watch(self) -> AbstractContextManager[list[Call]]:
+        """Give a list that grows with each call as it arrives, held ones too."""
+        return self._board.log.watch()
+
+    def hold(self, label: str, occurrence: int = 1, *, reply: bool = False) -> Hold:
+        """Hold one call while other connections flow. `heal()` does not end a hold.
+
+        Args:
+            label: As `watch()` shows it.
+            occurrence: Which call with that label, counted from now over all connections.
+            reply: Let the call through, and hold its reply.
+        """
+        if not isinstance(occurrence, int) or occurrence < 1:
+            raise ConfigError(f"A hold's occurrence is {occurrence!r}: expected 1 or more.")
+        self._check_running()
+        hold = Hold(label, occurrence, reply, self._ring)
+        self._board.log.expect(hold)
+        return hold
 
     def check(self) -> None:
         """Raise if the proxy itself has failed a caller, which is not the service's fault."""
@@ -136,8 +166,16 @@ class LinkProxy:
     def _name(self) -> str:
         return "{}:{}".format(*self._address)
 
+    def _check_running(self) -> None:
+        self.check()
+        if not self._running:
+            raise HarnessError(f"The link on {self._name} is not running.")
+
     def _switch(self, fault: Fault) -> None:
         self._board.fault = fault
+        self._ring()
+
+    def _ring(self) -> None:
         if running := self._running:
             with suppress(OSError):  # A full bell is already ringing.
                 running[1].send(b".")
@@ -196,6 +234,9 @@ class LinkProxy:
                     self._accept(selector, listener)
                 elif not alarm.recv(4096):
                     return
+                else:
+                    for relay in list(board.holding):
+                        relay.advance()
             board.wake_due()
 
     def _accept(self, selector: selectors.BaseSelector, listener: socket.socket) -> None:

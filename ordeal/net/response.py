@@ -47,12 +47,14 @@ class Response:
     Attributes:
         body: After any content encoding, such as gzip, is undone. At most 16 MiB.
         truncated: The body was longer, and the rest was not read.
+        header_lines: Each header's name and value, with repeats such as `Set-Cookie` kept apart.
     """
 
     status: int
     headers: Headers = field(default_factory=Headers, repr=False)
     body: bytes = field(default=b"", repr=False)
     truncated: bool = False
+    header_lines: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @property
     def text(self) -> str:

@@ -1,8 +1,12 @@
 import socket
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import pytest
+
+from ordeal.net.link import LinkProxy
+
+from .support import dial
 
 
 @pytest.fixture
@@ -33,3 +37,17 @@ def serve():
         with suppress(OSError):
             listener.shutdown(socket.SHUT_RDWR)
         listener.close()
+
+
+@pytest.fixture
+def linked(serve):
+    """A function that puts a link before a new server. It returns the link and a way to dial it."""
+    with ExitStack() as stack:
+
+        def start(talk, **options):
+            upstream = serve(talk)
+            link = stack.enter_context(LinkProxy(("127.0.0.1", 0), lambda: upstream, **options))
+            stack.callback(link.check)
+            return link, lambda: stack.enter_context(dial(link.address))
+
+        yield start

@@ -342,3 +342,12 @@ for _ in range(2):
     first, second = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
     assert first.startswith("Response(status=200")
     assert second.startswith("HarnessError") and "Too many open files" in second
+
+
+def test_each_set_cookie_can_be_read(serve):
+    cookies = b"Set-Cookie: a=1; Expires=Wed, 21 Oct 2099 07:28:00 GMT\r\nSet-Cookie: b=2\r\n\r\n"
+    lines = send(serve(saying(OK + cookies))).header_lines
+    assert [(name, value[:3]) for name, value in lines] == [
+        ("Set-Cookie", "a=1"),
+        ("Set-Cookie", "b=2"),
+    ]

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import get_args
 
 import pytest
@@ -19,20 +19,6 @@ ANYWHERE = ("127.0.0.1", 0)
 MODES = get_args(LinkMode)
 GET = b"GET / HTTP/1.1\r\nHost: x\r\n\r\n"
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
-
-
-@pytest.fixture
-def linked(serve):
-    """A function that puts a link before a new server. It returns the link and a way to dial it."""
-    with ExitStack() as stack:
-
-        def start(talk, **options):
-            upstream = serve(talk)
-            link = stack.enter_context(LinkProxy(ANYWHERE, lambda: upstream, **options))
-            stack.callback(link.check)
-            return link, lambda: stack.enter_context(dial(link.address))
-
-        yield start
 
 
 def web(seen):

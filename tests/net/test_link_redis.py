@@ -1,46 +1,26 @@
-"""Each fault before a real Redis, on a connection that was opened and used before it."""
+"""Faults, calls and holds before a real Redis."""
 
-import shutil
-import subprocess
+import asyncio
 import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from redis import Redis, RedisError
+from redis import asyncio as async_redis
 
 from ordeal.net.link import LinkProxy
 
-from ..conftest import missing
-from .support import dial, is_silent, read_exactly, until
+from . import servers
+from .servers import command
+from .support import PATIENCE, dial, is_silent, read_exactly, until
 
 INCR = b"*2\r\n$4\r\nINCR\r\n$1\r\nn\r\n"
 
 
-def command(address, line):
-    with dial(address) as sock:
-        sock.sendall(line + b"\r\n")
-        return sock.recv(100)
-
-
 @pytest.fixture(scope="module")
-def redis(free_port, tmp_path_factory):
-    if not shutil.which("redis-server"):
-        missing("redis-server")
-    address = "127.0.0.1", free_port()
-    options = ["--bind", address[0], "--port", str(address[1]), "--save", ""]
-
-    def answers():
-        with suppress(OSError):
-            return command(address, b"PING") == b"+PONG\r\n"
-
-    folder = tmp_path_factory.mktemp("redis")
-    with subprocess.Popen(
-        ["redis-server", *options], cwd=folder, stdout=subprocess.DEVNULL
-    ) as server:
-        try:
-            until(answers)
-            yield address
-        finally:
-            server.kill()
+def redis(free_port):
+    with servers.redis(free_port()) as address:
+        yield address
 
 
 @pytest.fixture
@@ -111,3 +91,50 @@ def test_a_message_pushed_to_a_subscriber_is_held_too(redis, link, pooled):
     assert is_silent(pooled)
     link.heal()
     assert pooled.recv(100).endswith(b"extra\r\n")
+
+
+def blocking(address, protocol):
+    with Redis(*address, protocol=protocol, health_check_interval=1, retry=None) as client:
+        client.hgetall("cart:17")
+        client.pipeline().incr("n").set("page:a1b2", bytes(200_000)).execute()
+        client.eval("return 1", 1, "lock:17", "token")
+
+
+def awaiting(address, protocol):
+    async def run():
+        host, port = address
+        async with async_redis.Redis(host=host, port=port, protocol=protocol) as client:
+            await client.hgetall("cart:18")
+            await client.pipeline().incr("n").set("page:c3d4", "x").execute()
+            await client.eval("return 1", 1, "lock:18", "token")
+
+    asyncio.run(run())
+
+
+@pytest.mark.parametrize("protocol", [2, 3])
+@pytest.mark.parametrize("use", [blocking, awaiting])
+def test_a_driver_s_calls_are_named_and_held(redis, link, use, protocol):
+    holds = link.hold("EXEC"), link.hold("EXEC", reply=True)
+    with link.watch() as calls, ThreadPoolExecutor() as pool:
+        caller = pool.submit(use, link.address, protocol)
+        for hold, value in zip(holds, (b":0\r\n", b":1\r\n"), strict=True):
+            assert hold.reached.wait(PATIENCE)
+            assert command(redis, b"EXISTS n") == value and not caller.done()
+            hold.release()
+        caller.result()
+    assert link.protocol == "redis"
+    assert [(call.label, call.writes, call.subjects) for call in calls] == [
+        ("HGETALL cart:?", False, ("cart:?",)),
+        ("INCRBY n", True, ("n",)),
+        ("SET page:?", True, ("page:?",)),
+        ("EXEC", True, ("n", "page:?")),
+        ("EVAL lock:?", None, ("lock:?",)),
+    ]
+
+
+def test_drop_reply_passes_a_new_connection_s_set_up(redis, link):
+    link.inject("drop_reply")
+    client = Redis(*link.address, protocol=3, health_check_interval=1, retry=None)
+    with client, pytest.raises(RedisError):
+        client.incr("n")
+    assert stored(redis) == link.affected >= 1
