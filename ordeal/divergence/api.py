@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from ..core.errors import ConfigError, did_you_mean
+from ..core.errors import ConfigError, did_you_mean, require_posix
 from ..core.events import OnEvent, ignore
 from ..core.files import StrPath
 from .options import Options, SideEffect
@@ -37,6 +37,8 @@ class DiffOptions(TypedDict, total=False):
     strategies: "Mapping[str, SearchStrategy[object]] | None"
     examples: Iterable[Mapping[str, object]] | None
     side_effects: Mapping[str, SideEffect[Any]] | None
+    allow: Mapping[str, Sequence[StrPath]] | None
+    ignore: Sequence[str]
     artifact_dir: StrPath | None
     on_event: OnEvent | None
 
@@ -53,7 +55,7 @@ class DivergenceDiff:
         max_memory_mb: MiB by which compared code may grow the process. The default is 1024.
         max_items: How many items of a generator are compared. The default is 500.
         rtol, atol: Numbers match when `|old - new| <= atol + rtol * |old|`. The default is exact.
-        compare_output: Also compare what is printed and logged.
+        compare_output: Take a difference in what is printed or logged for a witness.
         isolate: Run the calls in child processes, so that a crash is an outcome.
         normalize: Turns each return value into what should be compared.
         compare: Says whether two return values, old then new, count as the same.
@@ -62,11 +64,15 @@ class DivergenceDiff:
         strategies: Hypothesis strategies by parameter name. No input goes outside them.
         examples: Inputs to try first, each a dict by parameter name.
         side_effects: State outside the arguments to compare and restore, by name.
+        allow: The `paths`, `commands` and `hosts` that calls may use, outside their own folders.
+        ignore: What not to compare: "calls", "environment", "exceptions", "files", "globals",
+            "output", "tails" or "warnings".
         artifact_dir: Where to save evidence. Unset, no file is written.
         on_event: Is given progress.
     """
 
     def __init__(self, **options: Unpack[DiffOptions]) -> None:
+        require_posix("Comparing code")
         given: dict[str, Any] = dict(options)
         for name in given.keys() - DiffOptions.__annotations__.keys():
             raise ConfigError(

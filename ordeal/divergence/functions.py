@@ -6,11 +6,13 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 from ..core.errors import ConfigError
 from ..core.events import Event, OnEvent
 from ..core.files import workspace_root
+from .contain import enclosed
 from .evidence.card import Setting, conclude, portable
 from .evidence.pinned import Pinned
 from .evidence.records import FunctionRecord
@@ -20,10 +22,12 @@ from .inputs.types import Shapes, Unbuildable
 from .observe.compare import Comparator
 from .observe.effects import Effects, HelperFailed, helping
 from .observe.isolated import IsolatedSide, forking, sandbox_for
-from .observe.limits import Sandbox
+from .observe.labels import GLOBAL
+from .observe.limits import TURN, Sandbox
 from .observe.observation import Side
+from .observe.reasons import Reason
 from .observe.runner import Runner
-from .observe.subject import Subject, renamed, source_of
+from .observe.subject import Profile, Subject, renamed, source_of
 from .options import Options
 from .search.examine import examine
 from .search.referee import Referee
@@ -44,13 +48,9 @@ def compare_functions(old: Any, new: Any, options: Options, on_event: OnEvent | 
     names = Names()
     try:
         record, pinned = _compare(name, subjects, names, options, on_event)
-    except Unbuildable as error:
-        record, pinned = (
-            FunctionRecord(name, "inconclusive", f"{error}. Give it a strategy, in strategies=."),
-            None,
-        )
-    except HelperFailed as error:
-        record, pinned = FunctionRecord(name, "inconclusive", f"{error}."), None
+    except (Unbuildable, HelperFailed) as error:
+        why = Reason("unbuildable" if type(error) is Unbuildable else "helper_failed", str(error))
+        record, pinned = FunctionRecord(name, "inconclusive", why.words()), None
     if options.equivalence_proof and record.status == "no_divergence_observed":
         record = _proved(record, options.equivalence_proof, old, new)
     return DiffResult(record, pinned, options, names)
@@ -81,6 +81,8 @@ def _compare(
         )
 
     with ExitStack() as stack:
+        stack.enter_context(TURN)
+        boundary = stack.enter_context(enclosed(options.allow))
         stack.enter_context(sandbox.entered(options.seed))
         shapes = Shapes(
             names, [*old.reach.classes, *new.reach.classes], lambda f: calls_of(f, names, None)
@@ -103,7 +105,8 @@ def _compare(
         referee = Referee(
             sides[0], sides[1], Comparator(options.rtol, options.atol, relaid), options, names
         )
-        profiles = old.profile, new.profile
+        referee.in_turn = True
+        profiles = _profile(old, new), _profile(new, old)
         tick = _ticker(name, options.max_examples, sandbox, on_event)
         found = examine(domain, referee, profiles, options.max_examples, tick)
     root = str(workspace_root(os.getcwd()))
@@ -117,6 +120,8 @@ def _compare(
         f"Parameter {a} is now {b}. They were compared by position, but calls by keyword break."
         for a, b in keywords.items()
     )
+    if found.reason and found.reason.code.startswith("refused"):
+        record.notes.append(boundary.enforcement.line)
     if found.replay is None:
         return record, None
     trial = found.replay.first
@@ -134,6 +139,19 @@ def _compare(
         owner,
         twins,
     )
+
+
+def _profile(subject: Subject, other: Subject) -> Profile:
+    """Two versions in one module have the same globals, but a private one may be for one alone."""
+    held = subject.profile.held
+    for key, scope in other.reach.scopes.items():
+        if key in subject.reach.scopes:
+            code = (f.__code__ for f in list(scope.values()) if type(f) is FunctionType)
+            theirs = {f.__code__ for f in other.reach.functions}
+            used = {name for part in code if part not in theirs for name in part.co_names}
+            alone = other.reach.names - subject.reach.names - used
+            held -= {GLOBAL + name for name in alone if name.startswith("_")}
+    return subject.profile._replace(held=held)
 
 
 def _callee(subject: Subject) -> str:
@@ -173,6 +191,10 @@ def _twinned(old: Subject, new: Subject, names: Names) -> tuple[Names, dict[str,
     made = [s.target if s.kind == "constructor" else type(s.owner) for s in (old, new)]
     if made[0] is not made[1] and type(None) not in made:
         pairs.append((made[0], made[1]))
+    if apart:
+        homes = {cls.__module__ for cls in old.reach.classes}
+        fresh = (cls for cls in theirs.values() if cls.__module__ not in homes)
+        names.newcomers.update(fresh)
     own = Names(names.known)
     for mine, twin in pairs:
         own.add_twin(names.register(mine), twin)

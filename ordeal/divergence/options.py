@@ -3,11 +3,25 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from ..core.errors import ConfigError
+from ..core.errors import ConfigError, did_you_mean
+
+if TYPE_CHECKING:
+    from .contain import Allow
 
 T = TypeVar("T")
+
+IGNORABLE = (
+    "calls",
+    "environment",
+    "exceptions",
+    "files",
+    "globals",
+    "output",
+    "tails",
+    "warnings",
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +72,8 @@ class Options:
     strategies: Mapping[str, Any] = field(default_factory=dict)
     examples: tuple[Mapping[str, object], ...] = ()
     side_effects: Mapping[str, SideEffect[Any]] = field(default_factory=dict)
+    allow: "Allow" = None  # type: ignore[assignment]
+    ignore: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         def require(name: str, holds: bool, what: str) -> None:
@@ -84,6 +100,16 @@ class Options:
             type(effect).__name__ == "SideEffect" for effect in self.side_effects.values()
         )
         require("side_effects", effects, "a dict of names to SideEffect(capture, restore)")
+        from .contain import Allow  # Not at the top: on Windows it cannot be imported.
+
+        object.__setattr__(self, "allow", Allow.parse(self.allow))
+        require("ignore", isinstance(self.ignore, list | tuple | set | frozenset), "a list")
+        object.__setattr__(self, "ignore", tuple(self.ignore))
+        for name in self.ignore:
+            if name not in IGNORABLE:
+                raise ConfigError(f"ignore has {name!r}. {did_you_mean(name, IGNORABLE)}")
+        if self.compare_output and "output" in self.ignore:
+            raise ConfigError('compare_output is set, but ignore has "output". Drop one of them.')
         if self.compare and (self.rtol is not None or self.atol is not None):
             raise ConfigError("compare= replaces rtol= and atol=. Apply the tolerance inside it.")
 

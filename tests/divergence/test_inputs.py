@@ -26,7 +26,7 @@ Json = "int | list[Json] | dict[str, Json]"
 
 
 class Store(Protocol):
-    def get(self) -> int: ...
+    def get(self): ...
 
 
 class Stack:

@@ -158,17 +158,21 @@ def test_a_made_up_path_is_not_deleted_or_written(tmp_path, monkeypatch):
         result = diff(function, function, max_examples=200)
         assert result.status == "inconclusive" and "strategies=" in result.reason
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
-    assert diff(save, save, strategies={"name": st.just("0")}).status == "no_divergence_observed"
+    chosen = {"strategies": {"name": st.just("0")}, "allow": {"paths": ["0"]}}
+    assert diff(save, save, **chosen).status == "no_divergence_observed"
 
 
-def test_a_fixed_file_and_a_temporary_folder_may_be_written(tmp_path):
+def test_an_allowed_file_and_a_temporary_folder_may_be_written(tmp_path):
     log = str(tmp_path / "audit.log")
 
     def record(text: str):
         with tempfile.TemporaryDirectory(), open(log, "a") as file:
             file.write(ascii(text))
 
-    assert diff(record, record, max_examples=60).status == "no_divergence_observed"
+    assert diff(record, record, max_examples=60).status == "inconclusive"
+    assert not os.path.exists(log)
+    allowed = diff(record, record, max_examples=60, allow={"paths": [log]})
+    assert allowed.status == "no_divergence_observed"
 
 
 def test_a_derived_name_removes_nothing(tmp_path):

@@ -240,8 +240,7 @@ def test_noise_is_hidden_and_compared_only_on_request(capfd, caplog):
         warnings.warn("old", DeprecationWarning, stacklevel=1)
         return x
 
-    quiet = quick(identity, noisy)
-    assert "Printed output was not compared" in quiet.summary()
+    assert "print different" in quick(identity, noisy, ignore=["warnings"]).reason
     assert (capfd.readouterr(), caplog.records) == (("", ""), [])
     assert quick(identity, noisy, compare_output=True).witness.difference == "standard output"
 
@@ -270,7 +269,7 @@ def test_coroutines_are_awaited_even_inside_a_running_loop():
         return result
 
     assert dict(asyncio.run(caller()).witness.args) == {"x": 7}
-    assert quick(count, lambda x: iter(range(x % 3))).status == SAME
+    assert quick(count, lambda x: count(x + 3)).status == SAME
 
 
 @pytest.mark.parametrize(
@@ -283,6 +282,9 @@ def test_coroutines_are_awaited_even_inside_a_running_loop():
         ({"strategies": {"x": [1]}}, "not a Hypothesis strategy"),
         ({"examples": [{}]}, "no value for 'x'"),
         ({"examples": {"x": 1}}, "a list of dicts"),
+        ({"ignore": ["warning"]}, "Did you mean 'warnings'"),
+        ({"ignore": "output"}, "must be a list"),
+        ({"allow": {"path": []}}, "paths"),
         ({"compare": max, "rtol": 0.1}, "replaces rtol"),
     ],
 )

@@ -76,10 +76,10 @@ def test_it_runs_from_a_pre_commit_hook(repo):
 @pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=str)
 def test_an_interrupted_run_leaves_nothing(repo, tmp_path, cli, number):
-    scratch, marker = tmp_path / "scratch", tmp_path / "started"
+    scratch = tmp_path / "scratch"
     scratch.mkdir()
     stuck = (
-        f"import itertools\ndef f(x: int):\n    open({str(marker)!r}, 'w').close()\n    "
+        "import itertools, tempfile\ndef f(x: int):\n    tempfile.mkstemp('.started')\n    "
         "sum(itertools.repeat(0))"
     )
     before = files_under(repo.change(EDGE[0], stuck).root)
@@ -102,7 +102,7 @@ def test_an_interrupted_run_leaves_nothing(repo, tmp_path, cli, number):
     with subprocess.Popen(
         command, cwd=repo.root, env=env, stderr=subprocess.PIPE, preexec_fn=hear_interrupts
     ) as run:
-        wait_for(marker.exists)
+        wait_for(lambda: any(scratch.rglob("*.started")))
         children = psutil.Process(run.pid).children(recursive=True)
         run.send_signal(number)
         said = run.communicate()[1]

@@ -75,13 +75,13 @@ def test_awkward_functions_each_get_their_own_verdict(repo, cli):
     result = load_evidence(repo.root / ".ordeal/diff/m.json")
     assert {name for name, status in statuses(result).items() if status == SAME} == {
         "Plan",
-        "noisy",
         "listed",
         "here",
         "nan",
     }
     assert {name for name, status in statuses(result).items() if status == UNSURE} == {
         "coin",
+        "noisy",
         "token",
     }
     assert {

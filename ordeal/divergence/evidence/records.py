@@ -200,7 +200,7 @@ class GuardRecord:
 
     schema: Literal["ordeal.divergence-guard/v1"]
     target: str
-    kind: Literal["function", "constructor", "method", "property"]
+    kind: Literal["function", "constructor", "method", "property", "setter"]
     attribute: str
     owner: Any
     roots: list[str]

@@ -74,7 +74,7 @@ BY_NAME: dict[str, Shape] = {
 }
 AS_LIST = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Reversible, abc.Container)
 AS_DICT = (dict, abc.Mapping, abc.MutableMapping)
-RETURNING = {bool: (3, 4, 8), int: (2, 5, 7), float: (6,), str: (9,), type(None): (1,)}
+RETURNING = {bool: (3, 4, 8), int: (2, 5, 7), float: (6,), str: (9,), type(None): (1, 11)}
 
 
 def array_shape(arguments: str) -> Shape:

@@ -278,6 +278,8 @@ def _arguments(args: list[ast.expr], keywords: list[ast.keyword], row: Any) -> t
     for entry in keywords:
         value = _try(entry.value, row)
         named.update({entry.arg: value} if entry.arg else value)
+    if any(type(name) is not str for name in named):
+        raise _Unknown
     return (*map(_known, positional), *(keyword(name, _known(v)) for name, v in named.items()))
 
 

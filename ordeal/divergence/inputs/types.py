@@ -13,10 +13,12 @@ from enum import Enum, Flag
 from typing import Any, get_args, get_origin
 
 from ...core.errors import ConfigError
+from ..observe.hinted import annotations_of
 from ..observe.installed import is_installed
 from ..observe.observation import Parameter
 from ..observe.subject import innermost, parameters_of, signature_of
-from ..values.build import LAMBDAS, capture
+from ..values.build import capture
+from ..values.doubles import LAMBDAS
 from ..values.names import Names, short
 from ..values.terms import (
     DECIMAL,
@@ -39,6 +41,7 @@ from .catalogue import (
     SCALAR,
     array_shape,
 )
+from .collaborators import Use, is_collaborator, is_described, stand_in, uses_of
 from .containers import Call, Converted, Keyed, Later, Lived, Many, Record, bind, dictionary
 from .numbers import Fixed, Integer
 from .shape import INVALID, Choice, Either, Shape
@@ -46,6 +49,9 @@ from .text import Text
 from .usage import guess
 
 STEP_DUNDERS = ("__setitem__", "__delitem__", "__call__", "__iadd__")
+
+_AWAITABLE = (abc.Awaitable, abc.Coroutine)
+_ANY_ANSWER = Either([SCALAR, Many("list", Integer()), stand_in({})])
 
 Scope = tuple[Mapping[str, Any], Mapping[str, Any]]  # A module's names, and nearer ones.
 Calls = Callable[[Any], Sequence[Term]]  # The calls of a function or class that people wrote.
@@ -140,11 +146,18 @@ class Shapes:
             raise Unbuildable(f"{parameter.name}: {error}")
         inner = innermost(function)
         texts, source = guess(inner, parameter.name, weak=not samples)
+        uses = list(uses_of(inner, parameter.name))
+        if not samples and not texts and any(not use.method for use in uses):
+            texts, source = ["typing.Callable[..., typing.Any]"], "its use in the class"
         seen_as = "examples" if seen else "its default"
         options = [(_kind_of(group[0]), seen_as, self.like(group)) for group in _groups(samples)]
         for text in texts:
             with suppress(Unresolved, Unbuildable):
                 options.append((text, source, self.of(text, self.scope_of(inner))))
+        awaited = any(use.awaited and not use.method for use in uses)
+        if not samples and not isinstance(error, _Vague) and (is_collaborator(uses) or awaited):
+            options = [o for o in options if o[1] != "its name" and not awaited]
+            options.insert(0, ("a stand-in", "the calls on it", _answering(uses)))
         fallback, what = error.args if isinstance(error, _Vague) else (ANYTHING, "anything")
         if isinstance(error, _Vague):
             options = [o for o in options if fallback.align(o[2].simplest()) is not INVALID]
@@ -308,6 +321,9 @@ class Shapes:
             return Record(
                 "call", "collections:defaultdict", (factory, dictionary(arg(0, KEY), arg(1)))
             )
+        if origin is abc.Callable and args and get_origin(args[-1]) in _AWAITABLE:
+            answer = self._answer(get_args(args[-1])[-1], scope)
+            return stand_in({"return_value": answer}, awaited=True)
         if origin is abc.Callable:
             sources = list(LAMBDAS)
             fitting = RETURNING.get(args[-1]) if args and isinstance(args[-1], type) else None
@@ -342,7 +358,7 @@ class Shapes:
     def _foreign(self, hint: Any) -> Shape:
         try:
             return self.strategies().for_type(hint, self.names)  # type: ignore[no-any-return]
-        except (ConfigError, TypeError):
+        except (ConfigError, TypeError, ImportError):
             raise Unbuildable(
                 f"there is no way to make a {inspect.formatannotation(hint)}"
             ) from None
@@ -358,6 +374,9 @@ class Shapes:
             for child in sorted(cls.__subclasses__(), key=lambda child: child.__qualname__):
                 with suppress(Unbuildable):
                     concrete.append(self.instance(child, history))
+            open_to_all = not concrete or getattr(cls, "_is_protocol", False)
+            if not history and open_to_all and is_described(cls):
+                concrete.append(self._stand_in(cls))
             if not concrete:
                 raise Unbuildable(
                     f"{cls.__name__} is abstract, and has no subclass that can be made"
@@ -374,8 +393,35 @@ class Shapes:
                     steps.append(self.call("step", name, member))
         return Lived(made, steps) if steps else made
 
+    def _stand_in(self, cls: type) -> Shape:
+        """Return a stand-in for an interface, which answers as its annotations say."""
+        members = {}
+        for base in reversed([base for base in cls.__mro__ if _is_ours(base)]):
+            scope = self.scope_of(base)
+            for name, hint in annotations_of(base).items():
+                members[name] = self._answer(hint, scope)
+            for name, member in vars(base).items():
+                function = member.fget if isinstance(member, property) else member
+                if inspect.isfunction(function) and (name == "__call__" or name[0] != "_"):
+                    answer = self._answer(annotations_of(function).get("return"), scope)
+                    if name == "__call__":
+                        members["return_value"] = answer
+                    elif member is function:
+                        awaited = inspect.iscoroutinefunction(function)
+                        members[name] = stand_in({"return_value": answer}, awaited)
+                    else:
+                        members[name] = answer
+        self.guesses.append(f"{cls.__name__}: a stand-in, which notes the calls made on it")
+        return stand_in(members)
+
+    def _answer(self, hint: Any, scope: Scope) -> Shape:
+        try:
+            return self.of(hint, scope, top=True)
+        except (Unresolved, Unbuildable):
+            return _ANY_ANSWER
+
     def _typed_dict(self, cls: Any) -> Shape:
-        scope, hints = self.scope_of(cls), cls.__annotations__
+        scope, hints = self.scope_of(cls), annotations_of(cls)
         texts = {name: getattr(hint, "__forward_arg__", "") for name, hint in hints.items()}
         # Under postponed evaluation, a TypedDict does not see these two markers.
         required = {n for n in hints if n in cls.__required_keys__ or "Required[" in texts[n]}
@@ -410,6 +456,16 @@ class Shapes:
         written = (made.adopt((tag, head, found[2])) for found in self._calls(function))
         known = [term for term in written if term is not INVALID]
         return Either([made], known) if known else made
+
+
+def _answering(uses: Sequence[Use]) -> Shape:
+    """Return a stand-in for what is known only by the calls made on it."""
+    methods: dict[str, Shape] = {}
+    for use in sorted(uses, key=lambda use: use.answered):
+        answer = {"return_value": _ANY_ANSWER} if use.answered else {}
+        if (answer or use.awaited) and (use.method.isidentifier() or not use.method):
+            methods[use.method] = stand_in(answer, use.awaited)
+    return methods.get("") or stand_in(methods)
 
 
 def _is_ours(thing: Any) -> bool:

@@ -5,6 +5,7 @@ import re
 from types import FunctionType
 from typing import Any
 
+from ..observe.hinted import annotations_of
 from ..observe.source import definition
 
 _TEXT_METHODS = frozenset(dir(str)) - frozenset(dir(list)) - frozenset(dir(int))
@@ -220,7 +221,7 @@ class _Uses:
             found, code, index = definition(callee), callee.__code__, call.args.index(node)
             if found and index < code.co_argcount:
                 inner = code.co_varnames[index]
-                if isinstance(hint := callee.__annotations__.get(inner), str | type):
+                if isinstance(hint := annotations_of(callee).get(inner), str | type):
                     return [hint if isinstance(hint, str) else hint.__name__]
                 return _Uses(found.syntax, callee.__globals__, self._depth + 1).kinds(inner)
         if name in ("min", "max"):

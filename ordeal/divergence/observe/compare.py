@@ -2,7 +2,7 @@
 
 import cmath
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from ..values.spell import spell
 from ..values.standard import number_in
 from ..values.terms import DECIMAL, Term, packed, tag_of
 from .snapshot import ADDRESS
+from .special import SPECIAL
 
 ABSENT: Term = ("note", "absent", ())
 _CHUNK = 512
@@ -36,12 +37,14 @@ class Comparator:
             `|old - new| <= atol + rtol * |old|`.
         relaid: The sides have classes of their own, which may keep private state differently.
         folders: Paths that mean the same: the two checkouts.
+        hidden: This is under a private attribute, where only what objects hold matters.
     """
 
     rtol: float | None = None
     atol: float | None = None
     relaid: bool = False
     folders: tuple[str, ...] = ()
+    hidden: bool = False
 
     def compare(self, old: Term, new: Term) -> Difference | None:
         if type(old) is not type(new):
@@ -57,6 +60,8 @@ class Comparator:
             return self._mapping(old[2], new[2])
         if tag == "object":
             return self._object(old[2], new[2])
+        if tag == "step":
+            return self._call(old, new)
         if tag == "array":
             return self._array(old, new)
         if tag == "iterator":
@@ -77,7 +82,7 @@ class Comparator:
                 same = number.as_tuple().exponent == number_in(new).as_tuple().exponent
             return None if same else Difference("", old, new)
         # The fields of a date or a range are not quantities, so no tolerance applies to them.
-        exact = Comparator(relaid=self.relaid, folders=self.folders)
+        exact = replace(self, rtol=None, atol=None) if self._tolerant else self
         return exact._sequence(old[2], new[2]) and Difference("", old, new)
 
     @property
@@ -178,11 +183,26 @@ class Comparator:
                 # An attribute may become a property, or the reverse.
                 other = name[1:] if name.startswith(".") else f".{name}"
                 a, b = left.get(name, left.get(other, a)), right.get(name, right.get(other, b))
-                if _is_layout(name, a, b):
+                if _is_layout(name, a, b) or (self.hidden and name in SPECIAL):
                     continue
-            if found := self.compare(a, b):
+            descends = name.startswith("_") and type(a) is tuple and not self.hidden
+            if found := (replace(self, hidden=True) if descends else self).compare(a, b):
                 return found.under(f".{name.lstrip('.')}" if name else "")
         return None
+
+    def _call(self, old: Term, new: Term) -> Difference | None:
+        """A stand-in has no signature, so a value may move between a position and a keyword."""
+        sides = old[2], new[2]
+        named = [{part[1]: part[2][0] for part in side if tag_of(part) == "kw"} for side in sides]
+        shared = sorted(named[0].keys() & named[1].keys())
+        rest = [[p for p in side if tag_of(p) != "kw" or p[1] not in shared] for side in sides]
+        if all(len(keywords) > len(shared) for keywords in named):
+            return Difference("", old, new)
+        a, b = (
+            [*(p[2][0] if tag_of(p) == "kw" else p for p in parts), *map(keywords.get, shared)]
+            for parts, keywords in zip(rest, named, strict=True)
+        )
+        return self._sequence(a, b) and Difference("", old, new)
 
     def _array(self, old: Term, new: Term) -> Difference | None:
         (shape, content), (new_shape, new_content) = old[2], new[2]
@@ -208,12 +228,13 @@ class Comparator:
 
 def _is_layout(name: str, old: Term, new: Term) -> bool:
     """Whether a difference in this attribute is one that no existing caller can see."""
-    if old is ABSENT:
+    if old is ABSENT or (new is ABSENT and name in SPECIAL):
         return bool(name)
     if name.startswith("."):
         return False
-    if not name.startswith("_"):
-        return False
-    if new is ABSENT:
-        return True
+    return name.startswith("_") and (new is ABSENT or is_rehoused(old, new))
+
+
+def is_rehoused(old: Term, new: Term) -> bool:
+    """Whether two values are in different kinds of container."""
     return bool(tag_of(old) and tag_of(new) and old[:2] != new[:2])

@@ -1,9 +1,11 @@
 """Declared side effects, and calling any other helper that the user gave."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
+from ...core.errors import HarnessError
+from ..contain import current
 from ..options import SideEffect
 from ..values.build import clone
 
@@ -19,6 +21,13 @@ def helping(role: str, helper: Any, *args: object) -> Any:
         raise HelperFailed(f"the {role} raised {type(error).__name__}: {error}") from None
 
 
+def _declaring() -> AbstractContextManager[object]:
+    """What a side effect's own functions use, the compared code may use too."""
+    with suppress(HarnessError):  # Outside any boundary, there is nothing to declare it to.
+        return current().declaring()
+    return nullcontext()
+
+
 class Effects:
     """Holds the first state of each side effect. Forks inherit it, so a crash cannot lose it."""
 
@@ -31,13 +40,15 @@ class Effects:
 
     def states(self) -> Iterator[tuple[str, object]]:
         for name, effect in self._declared.items():
-            yield name, helping(f"capture of side effect {name!r}", effect.capture)
+            with _declaring():
+                state = helping(f"capture of side effect {name!r}", effect.capture)
+            yield name, state
 
     def restore(self) -> None:
         for name, effect in self._declared.items():
-            helping(
-                f"restore of side effect {name!r}", effect.restore, clone(self._first[name], {})
-            )
+            first = clone(self._first[name], {})
+            with _declaring():
+                helping(f"restore of side effect {name!r}", effect.restore, first)
 
     @contextmanager
     def restored(self) -> Iterator["Effects"]:

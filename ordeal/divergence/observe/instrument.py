@@ -7,6 +7,7 @@ search: a witness is replayed on the original code.
 import ast
 import copy
 import itertools
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -14,7 +15,7 @@ from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from .probe import OPERATORS, PROBE
-from .source import Definition, compile_like, copied, definition
+from .source import Definition, compile_like, copied, definition, nested_code
 
 _PLACEHOLDER = "\0probe\0"
 _METHODS = frozenset(
@@ -25,16 +26,41 @@ _METHODS = frozenset(
         *("isupper", "islower", "isascii", "isnumeric"),
     ]
 )
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _numbers = itertools.count(1)
+_originals: dict[int, tuple[CodeType, CodeType]] = {}
+
+
+class Arm(NamedTuple):
+    """A part of an expression that may be passed over, as in `a if b else c` and `a or b`."""
+
+    feature: int
+    file: str
+    line: int
+    column: int
 
 
 class Statement(NamedTuple):
-    """The lines of one statement, without any block under it, and the feature that it sets."""
+    """The lines of one statement, without any block under it, and the feature that it sets.
+
+    Attributes:
+        done: The feature that says that it ran to its end. It may be `feature` itself.
+        failing: Its block leads only to an error, so a call that raises is what shows its work.
+        digest: Equal for statements that say the same.
+    """
 
     feature: int
     file: str
     first: int
     last: int
+    done: int = 0
+    arms: tuple[Arm, ...] = ()
+    failing: bool = False
+    digest: int = 0
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        return self.feature, *(arm.feature for arm in self.arms)
 
 
 class Instrumented(NamedTuple):
@@ -56,7 +82,17 @@ def _instrument(code: CodeType, file: str, found: Definition) -> Instrumented | 
         twin = compile_like(code, rewriter.visit(copied(found.syntax)), found.within)
     except RecursionError:
         return None
-    return twin and Instrumented(_linked(twin, twin.co_qualname, code), tuple(rewriter.statements))
+    if twin is None:
+        return None
+    linked = _linked(twin, twin.co_qualname, code)
+    for pair in zip(nested_code(linked), nested_code(code), strict=False):
+        _originals[id(pair[0])] = pair
+    return Instrumented(linked, tuple(sorted(rewriter.statements, reverse=True)))
+
+
+def original(code: CodeType) -> CodeType:
+    """Return the code that some was made from, if it has probes."""
+    return _originals.get(id(code), (code, code))[1]
 
 
 def _linked(code: CodeType, prefix: str, original: CodeType) -> CodeType:
@@ -101,10 +137,30 @@ def _templates(pattern: ast.pattern) -> list[Any]:
     return [...]
 
 
+def _own_parts(statement: Any) -> list[ast.AST]:
+    """What a statement says itself, without the blocks under it."""
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
+        return [*statement.args.defaults, *statement.decorator_list]
+    fields = (v for name, v in ast.iter_fields(statement) if name not in (*_BLOCKS, "annotation"))
+    parts = (part for value in fields for part in (value if isinstance(value, list) else [value]))
+    return [part for part in parts if isinstance(part, ast.AST)]
+
+
+def _has_inner_call(value: ast.expr) -> bool:
+    """Whether work is left to do after some call or look-up in an expression."""
+    if isinstance(value, ast.Yield | ast.YieldFrom):  # It may be seen, and yet never be resumed.
+        return False
+    value = value.value if isinstance(value, ast.Await) else value
+    inner = (part for part in ast.walk(value) if part is not value)
+    return any(isinstance(part, ast.Call | ast.Subscript | ast.Await) for part in inner)
+
+
 class _Rewriter(ast.NodeTransformer):
     def __init__(self, file: str) -> None:
         self.file = file
         self.statements: list[Statement] = []
+        self._arms: list[Arm] = []
+        self._depth = 0
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         for name, value in ast.iter_fields(node):
@@ -121,30 +177,56 @@ class _Rewriter(ast.NodeTransformer):
                 ]
         return node
 
-    def _mark(self, syntax: Any, last: int) -> ast.Call:
-        self.statements.append(Statement(-next(_numbers), self.file, syntax.lineno, last))
-        return _probe("hit", self.statements[-1].feature)
-
     def _block(self, statements: list[Any]) -> list[ast.stmt]:
-        marked: list[ast.stmt] = []
-        for statement in statements:
-            inert = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-            if not inert and not isinstance(statement, ast.Global | ast.Nonlocal):
-                under = getattr(statement, "body", None)
-                last = max(under[0].lineno - 1, statement.lineno) if under else statement.end_lineno
-                if isinstance(statement, ast.Match):
-                    last = statement.subject.end_lineno
-                marked.append(ast.copy_location(ast.Expr(self._mark(statement, last)), statement))
-            marked.append(self.visit(statement))
+        last = statements[-1]
+        # In a branch, a closing call may be a helper that raises, such as `self.fail(...)`.
+        helper = self._depth and isinstance(last, ast.Expr) and isinstance(last.value, ast.Call)
+        failing = bool(helper) or isinstance(last, ast.Raise)
+        self._depth += 1
+        marked = [part for statement in statements for part in self._marked(statement, failing)]
+        self._depth -= 1
         return marked
 
+    def _marked(self, statement: Any, failing: bool) -> list[ast.stmt]:
+        inert = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+        if inert or isinstance(statement, ast.Global | ast.Nonlocal):
+            return [statement]
+        under = getattr(statement, "body", None)
+        last = max(under[0].lineno - 1, statement.lineno) if under else statement.end_lineno
+        if isinstance(statement, ast.Match):
+            last = statement.subject.end_lineno
+        own = _own_parts(statement)
+        feature = done = -next(_numbers)
+        # A call that always raises leaves the rest of its statement untried.
+        field = next((f for f in ("value", "test", "iter") if getattr(statement, f, None)), "")
+        if field and not failing and _has_inner_call(getattr(statement, field)):
+            done = -next(_numbers)
+        digest = zlib.crc32(f"{type(statement).__name__}{[*map(ast.dump, own)]}".encode())
+        outer, self._arms = self._arms, []
+        self.visit(statement)
+        if done != feature:
+            value = getattr(statement, field)
+            both = ast.Tuple([value, _probe("hit", done)], ast.Load())
+            first = ast.Subscript(both, ast.Constant(0), ast.Load())
+            setattr(statement, field, ast.copy_location(first, value))
+        arms, self._arms = tuple(self._arms), outer
+        self.statements.append(
+            Statement(feature, self.file, statement.lineno, last, done, arms, failing, digest)
+        )
+        return [ast.copy_location(ast.Expr(_probe("hit", feature)), statement), statement]
+
     def _branch(self, value: ast.expr) -> ast.expr:
-        return ast.BoolOp(ast.Or(), [_probe("hit", -next(_numbers)), value])
+        feature = -next(_numbers)
+        self._arms.append(Arm(feature, self.file, value.lineno, value.col_offset))
+        return ast.BoolOp(ast.Or(), [_probe("hit", feature), value])
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
-        mark = self._mark(node.body, node.body.end_lineno or node.lineno)
+        body, feature = node.body, -next(_numbers)
+        lines = body.lineno, body.end_lineno or node.lineno
+        digest = zlib.crc32(ast.dump(body).encode())
+        self.statements.append(Statement(feature, self.file, *lines, feature, digest=digest))
         self.generic_visit(node)
-        node.body = ast.BoolOp(ast.Or(), [mark, node.body])
+        node.body = ast.BoolOp(ast.Or(), [_probe("hit", feature), node.body])
         return node
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:

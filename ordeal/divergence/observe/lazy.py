@@ -1,21 +1,18 @@
 """Results that put their work off: coroutines, iterators and closures."""
 
-import copy
 import inspect
 import io
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
-from functools import partial
-from types import FunctionType
 from typing import Any, NamedTuple
 
 from ..options import Options
 from ..values.terms import ATOMS, Term, node
+from .closures import FIXED_TRIALS, is_closure, tried
 from .limits import Alarm, Expired, Limit
 from .snapshot import Camera
 
 _WIND_DOWN = 0.25  # Seconds that cancelled tasks are given.
-_TRIAL_ARGUMENTS: tuple[tuple[object, ...], ...] = ((), (0,), (3,), (-2.5,), (2, 3), ("a",))
 _EAGER = ATOMS | {list, dict, tuple, set}
 
 
@@ -24,35 +21,39 @@ class Described(NamedTuple):
 
     term: Term
     items: list[Any] | None
+    function: Any = None
 
 
 class Lazy:
-    """Keeps one event loop for all of a side's calls."""
+    """Keeps one event loop for all of a side's calls.
+
+    Attributes:
+        manner: What a caller had to do for the last result, if it was asynchronous.
+    """
 
     def __init__(self, camera: Camera, alarm: Alarm, options: Options) -> None:
         self._camera, self._alarm, self._options = camera, alarm, options
         self._loop: Any = None
+        self.manner = ""
 
     def settle(self, result: Any) -> Any:
         """Do the work that a lazy result puts off: await it, drain it or call it."""
         if type(result) in _EAGER:
             return result
         if inspect.isawaitable(result):
+            self.manner = "await"
             result = self._event_loop().run_until_complete(result)
         if isinstance(result, AsyncIterator):
+            self.manner = f"{self.manner}, then async for" if self.manner else "async for"
             result = self._synchronous(result)
         if isinstance(result, Iterator) and not isinstance(result, io.IOBase):
             kept: list[Any] | None = (
                 [] if self._options.normalize or self._options.compare else None
             )
             return Described(self._camera.drain(result, kept), kept)
-        closure = isinstance(result, FunctionType) and "<" in result.__qualname__
-        if (closure or isinstance(result, partial)) and not self._options.compare:
-            tried = [(args, _outcome(result, args)) for args in _TRIAL_ARGUMENTS]
-            return Described(
-                node("object", [("kw", "", (self._camera.snapshot(dict(tried)),))], "function"),
-                None,
-            )
+        if is_closure(result) and not self._options.compare:
+            outcomes = self._camera.snapshot(tried(result, FIXED_TRIALS))
+            return Described(node("object", [("kw", "", (outcomes,))], "function"), None, result)
         return result
 
     def _event_loop(self) -> Any:
@@ -87,10 +88,3 @@ class Lazy:
                 self._alarm.stop()
         with suppress(RuntimeError):
             loop.close()
-
-
-def _outcome(function: Any, args: tuple[object, ...]) -> object:
-    try:
-        return copy.copy(function(*args))
-    except Exception as error:
-        return type(error)

@@ -10,19 +10,22 @@ import random
 import resource
 import signal
 import sys
+import tempfile
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
+
+from ..contain import current
 
 T = TypeVar("T")
 
 _TICK = 0.02
 # Signals, streams and limits belong to the whole process, so comparisons in it take turns.
-_TURN = threading.RLock()
+TURN = threading.RLock()
 
 
 class Expired(BaseException):
@@ -89,6 +92,8 @@ class Alarm:
             return
         began, tracer = time.monotonic(), sys.gettrace()
         handler = signal.signal(signal.SIGALRM, self._on_tick)
+        if current().enforcement.holds_calls:  # A call that the kernel holds must not fail of it.
+            signal.siginterrupt(signal.SIGALRM, False)
         remaining, interval = signal.setitimer(signal.ITIMER_REAL, _TICK, _TICK)
         try:
             yield
@@ -180,6 +185,8 @@ class Output(io.TextIOWrapper):
         """Stay open: a log handler made during the run may hold on to this stream."""
 
     def take(self) -> str:
+        if not self._bytes.tell():
+            return ""
         text = self._bytes.getvalue().decode(errors="replace")
         self._bytes.seek(0)
         self._bytes.truncate()
@@ -199,18 +206,19 @@ class Sandbox:
         self.stdout, self.stderr = Output(1), Output(2)
         self._memory = memory
         self._keep_logs = keep_logs
-        self._outer = ExitStack()
+        self._spill: BinaryIO | None = None
         self._inner = ExitStack()
 
     @contextmanager
     def entered(self, seed: object) -> Iterator[None]:
-        with _TURN, ExitStack() as stack:
+        with TURN, ExitStack() as stack:
             stack.enter_context(_own_randomness(seed))
             stack.enter_context(_outside_event_loop())
             stack.enter_context(_quiet_collector())
             stack.callback(sys.setrecursionlimit, sys.getrecursionlimit())
             with suppress(OSError):
                 stack.callback(os.chdir, os.getcwd())
+            self._spill = stack.enter_context(tempfile.TemporaryFile("a+b", buffering=0))
             stack.enter_context(self.alarm.armed())
             stack.callback(lambda: self._inner.close())
             self._hush()
@@ -225,18 +233,31 @@ class Sandbox:
         finally:
             self._hush()
 
+    def spilt(self) -> str:
+        """Take what went past `sys.stdout`: from C, a child or a stream that was saved."""
+        assert self._spill is not None
+        with suppress(Exception):
+            sys.__stdout__.flush()  # type: ignore[union-attr]
+        if not self._spill.seek(0, os.SEEK_END):
+            return ""
+        self._spill.seek(0)
+        text = self._spill.read(1 << 20).decode(errors="replace")
+        self._spill.truncate(0)
+        return text
+
     def _hush(self) -> None:
         stack = self._inner
         stack.enter_context(_memory_cap(self._memory))
         stack.enter_context(warnings.catch_warnings(action="ignore"))
-        stack.enter_context(_streams(self.stdout, self.stderr))
+        assert self._spill is not None
+        stack.enter_context(_streams(self.stdout, self.stderr, self._spill.fileno()))
         if not self._keep_logs:
             stack.callback(logging.disable, logging.root.manager.disable)
             logging.disable(logging.CRITICAL)
 
 
 @contextmanager
-def _streams(stdout: Output, stderr: Output) -> Iterator[None]:
+def _streams(stdout: Output, stderr: Output, spill: int) -> Iterator[None]:
     """Redirect the descriptors too, for C code, child processes and streams saved earlier."""
     streams = sys.stdin, sys.stdout, sys.stderr
 
@@ -251,7 +272,7 @@ def _streams(stdout: Output, stderr: Output) -> Iterator[None]:
         for descriptor in range(3):
             with suppress(OSError):
                 saved[descriptor] = os.dup(descriptor)
-                os.dup2(nothing.fileno(), descriptor)
+                os.dup2(spill if descriptor == 1 else nothing.fileno(), descriptor)
         sys.stdin, sys.stdout, sys.stderr = nothing, stdout, stderr
         try:
             yield
@@ -314,12 +335,18 @@ def _own_randomness(seed: object) -> Iterator[None]:
 @contextmanager
 def _outside_event_loop() -> Iterator[None]:
     """Let compared code run a loop of its own while the caller's, which we block, waits."""
-    events = sys.modules.get("asyncio.events")
-    running = events._get_running_loop() if events else None
-    if events and running:
-        events._set_running_loop(None)
+    asyncio = sys.modules.get("asyncio")
+    running = asyncio._get_running_loop() if asyncio else None
+    if asyncio is None or running is None:
+        yield
+        return
+    task = asyncio.current_task(running)
+    if task:  # From Python 3.14 a thread has one current task, whatever the loop.
+        asyncio._leave_task(running, task)
+    asyncio._set_running_loop(None)
     try:
         yield
     finally:
-        if events and running:
-            events._set_running_loop(running)
+        asyncio._set_running_loop(running)
+        if task:
+            asyncio._enter_task(running, task)

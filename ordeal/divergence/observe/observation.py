@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from ..values.terms import Term, packed
+from .reasons import Reason
 
 if TYPE_CHECKING:
     from .limits import Limit
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 
 STUCK = ("timeout", "memory")
 
-Kind = Literal["function", "constructor", "method", "property"]
+Kind = Literal["function", "constructor", "method", "property", "setter"]
 
 
 class Parameter(NamedTuple):
@@ -29,12 +30,18 @@ class Request(NamedTuple):
     Attributes:
         plain: Run the original code, without probes.
         before: Also look at the arguments before the call.
+        earlier: An input to run first, whose effects the call then meets.
+        further: Follow an iterator well past `max_items`.
+        constants: Values of the code's own, with which to try a function that is returned.
     """
 
     cases: Sequence[tuple[Term, bool]]
     limit: "Limit"
     plain: bool = False
     before: bool = False
+    earlier: Term = None
+    further: bool = False
+    constants: tuple[Term, ...] = ()
 
 
 class Observation(NamedTuple):
@@ -45,12 +52,16 @@ class Observation(NamedTuple):
             none: "unbuilt" (making the input raised), "skipped", or "failed" (a fault that ends
             the comparison, such as a normalizer that raises).
         value: The frozen result, the error, or the reason.
-        after: All else that is compared, such as "argument rows", each frozen.
+        after: All else that is compared, such as "argument rows", each frozen. What did not
+            happen, such as "warnings", is left out.
         before: The same for arguments made by a side's own classes, before the call.
         where: The file and line that raised.
         deliberate: The exception came from a `raise` statement in the compared code.
         raw: The result itself, for a custom comparator.
         blind: Types in the result whose content could not be seen.
+        aside: What makes no witness, but no match either if it differs, by the code of its reason.
+        lasting: The call changed state or files, which a later call could have met.
+        why: For "skipped", the reason.
     """
 
     kind: str
@@ -63,6 +74,9 @@ class Observation(NamedTuple):
     blind: tuple[str, ...] = ()
     signals: "Signals | None" = None
     seconds: float = 0.0
+    aside: tuple[tuple[str, bytes], ...] = ()
+    lasting: bool = False
+    why: Reason | None = None
 
 
 class Side(Protocol):
@@ -81,3 +95,7 @@ class Side(Protocol):
 
 def reason(kind: str, text: str) -> Observation:
     return Observation(kind, packed(("note", text, ())))
+
+
+def skipped(why: Reason) -> Observation:
+    return reason("skipped", why.what)._replace(why=why)

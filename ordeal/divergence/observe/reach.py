@@ -19,7 +19,7 @@ from typing import Any, get_args
 from ..values.names import name_of
 from ..values.standard import standard
 from ..values.terms import ATOMS, Term, node
-from .fence import OUTWARD
+from .hinted import annotations_of
 from .installed import is_installed
 from .snapshot import ADDRESS, attributes
 from .source import nested_code
@@ -27,6 +27,18 @@ from .source import nested_code
 MAX_OBJECTS = 200_000
 _TABLE = 20_000  # Entries of one collection that are looked at.
 _OWN_PACKAGE = __name__.rsplit(".", 3)[0]
+# Code that names none of these, and uses no third-party module, reads and writes no file.
+OUTWARD = frozenset(
+    [
+        *("open", "os", "io", "shutil", "pathlib", "Path", "subprocess", "socket", "urllib"),
+        *("http", "tempfile", "sqlite3", "shelve", "dbm", "smtplib", "ftplib", "zipfile"),
+        *("tarfile", "gzip", "bz2", "lzma", "codecs", "asyncio", "logging", "eval", "exec"),
+        *("posix", "_io", "_socket", "read_text", "read_bytes", "write_text", "write_bytes"),
+        *("importlib", "pkgutil", "configparser", "ctypes", "__stdout__"),
+    ]
+)
+_BY_TEXT = frozenset(["getattr", "setattr", "globals", "vars"])
+_BOOKKEEPING = ("__annotate_func__", "__annotate__", "__annotations__", "__annotations_cache__")
 
 
 @dataclass
@@ -35,6 +47,10 @@ class Reach:
 
     Attributes:
         outward: The code may touch files, processes or the network.
+        scopes: The namespaces of the modules that it is in or names, by their ids.
+        names: Every global or attribute name that it mentions.
+        objects: The ids of all that was met.
+        packages: Those that the callables are from, which are the project even if installed.
         digest: Equal on two revisions only if all this code and data is.
     """
 
@@ -42,6 +58,10 @@ class Reach:
     classes: list[type] = field(default_factory=list)
     constants: list[Term] = field(default_factory=list)
     outward: bool = False
+    scopes: dict[int, Any] = field(default_factory=dict)
+    names: set[str] = field(default_factory=set)
+    objects: frozenset[int] = frozenset()
+    packages: frozenset[str] = frozenset()
     digest: str = ""
 
 
@@ -53,6 +73,12 @@ def reach(*roots: object, checkout: str = "", narrow: bool = False) -> Reach:
         narrow: Of a class, follow only the special methods and the members that some code names.
     """
     return _Walk(roots, checkout, narrow).run()
+
+
+def constants_of(functions: Iterable[FunctionType]) -> list[Term]:
+    """Return the numbers and texts that some functions spell out themselves."""
+    found = ((f, c) for f in functions for c in _mentions(f.__code__)[1])
+    return [c for f, c in found if type(c) in (int, float, str, bytes) and c is not f.__doc__]
 
 
 @lru_cache(maxsize=8192)
@@ -121,6 +147,7 @@ class _Walk:
                     self._visit(value)
         if self.queue:
             self._note(id(self))  # What was not seen may have changed.
+        self.found.objects, self.found.packages = frozenset(self.seen), frozenset(self.packages)
         self.found.digest = self.hash.hexdigest()
         return self.found
 
@@ -212,10 +239,12 @@ class _Walk:
         self._note(cls.__qualname__)
         self.found.classes.append(cls)
         self.queue += [*cls.__bases__, *type.__subclasses__(cls)]  # Either may be dispatched to.
-        for name, member in vars(cls).items():
-            if name == "__annotations__":
-                self._annotations(member, vars(sys.modules[cls.__module__]))
-            elif not name.startswith(("__", "_abc")) or callable(member) or name == "__new__":
+        if home := sys.modules.get(cls.__module__):
+            self._annotations(annotations_of(cls), vars(home))
+        for name, member in list(vars(cls).items()):
+            if name in _BOOKKEEPING:
+                continue
+            if not name.startswith(("__", "_abc")) or callable(member) or name == "__new__":
                 if self.named is None or name in self.named or name.startswith("__"):
                     self._note(name)
                     self.queue.append(member)
@@ -238,7 +267,11 @@ class _Walk:
             self.found.outward |= not OUTWARD.isdisjoint(names)
             self.queue += [c for c in constants if c is not function.__doc__]
             self.queue += [function.__defaults__, function.__kwdefaults__]
-            self._annotations(function.__annotations__, scope)
+            self._annotations(annotations_of(function), scope)
+            self.found.names.update(names)
+            if not _BY_TEXT.isdisjoint(names):  # `getattr(shop, "total")` names it in a string.
+                names = (*names, *(c for c in constants if type(c) is str))
+                self.found.names.update(names)
             self._named(names, [scope, *map(vars, self._imported(code, scope))])
             if self.named is not None:
                 self.named.update(names)
@@ -278,6 +311,7 @@ class _Walk:
 
     def _named(self, names: tuple[str, ...], scopes: list[Mapping[str, Any]]) -> None:
         for held in scopes:
+            self.found.scopes[id(held)] = held
             for name in names:
                 if name in held and not name.startswith("__"):
                     value = held[name]

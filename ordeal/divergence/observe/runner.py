@@ -1,5 +1,6 @@
 """The one observer: runs a version on inputs, in this process, and says what it did."""
 
+import contextvars
 import decimal
 import linecache
 import logging
@@ -10,28 +11,33 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
+from ..contain import Refused, current
 from ..options import Options
-from ..values.build import build, capture, clone
+from ..values.build import build, build_argument, capture, clone
 from ..values.names import Missing, Names
-from ..values.terms import ATOMS, Term, node, packed, tag_of, walk
+from ..values.terms import ATOMS, Term, packed, tag_of, walk
+from . import closures, errors, labels
 from .effects import Effects, HelperFailed, helping
-from .fence import Refused, fence
 from .instrument import swapped
 from .lazy import Described, Lazy
 from .limits import Expired, Limit, Sandbox
-from .observation import STUCK, Observation, Parameter, Request, reason
+from .observation import STUCK, Observation, Parameter, Request, reason, skipped
 from .probe import PROBE, Reader, Signals
+from .reasons import Reason
 from .snapshot import Camera, TooLarge, error_term
 from .subject import Subject, arrangement
+from .surroundings import Seen, Surroundings
 from .transfer import ship
 
+FURTHER = 20  # How many times `max_items` are taken from an iterator that is followed further.
 SLICE = 0.25  # Seconds after which a side answers with the observations that it has so far.
+_LAST = (*STUCK, "failed")  # Outcomes that end a batch.
 _STACK = 1000  # Frames that compared code may use, however deep its caller already is.
 _OUR_PACKAGE = __name__.rsplit(".", 2)[0]
 
 
 class Runner:
-    """Runs calls in this process. It must be used inside its sandbox.
+    """Runs calls in this process. It must be used inside its sandbox and a boundary.
 
     Args:
         parameters: The old version's, by which every input is laid out.
@@ -59,10 +65,11 @@ class Runner:
         viewed = frozenset(subject.reach.classes if relaid else ())
         self._camera = Camera(names, options.max_items, viewed)
         self._reader = Reader(names)
-        self._fence = fence() if subject.reach.outward else None
-        if self._fence:
-            self._fence.forget()
-        self._trusted = {packed(t) for t in self._given_values()}
+        boundary = self._boundary = current()
+        self._around = Surroundings(subject, options, self._camera, boundary)
+        self._outward = subject.reach.outward
+        self._looking = Limit(10 * options.timeout, 10 * options.timeout)
+        self._called = self._looked = False
         self._context = decimal.getcontext()
         self._effects = effects
         self._owner: Term = None
@@ -70,15 +77,11 @@ class Runner:
         self._request: Request | None = None
         self.on_slow_call: Callable[[], object] = int
 
-    def _given_values(self) -> Iterator[Term]:
-        for example in self._options.examples if self._fence else ():
-            yield from capture(example.values(), Names())
-
     def start(self, request: Request) -> None:
         self._request = request
 
     def renew(self) -> None:
-        """A process cannot forget."""
+        """State is put back after every call, and no more can be done within one process."""
 
     def finish(self) -> list[Observation]:
         assert self._request is not None
@@ -87,6 +90,8 @@ class Runner:
         with ExitStack() as stack:
             if not request.plain:
                 stack.enter_context(swapped(self._subject.swaps))
+            stack.enter_context(self._around.watched())
+            self._camera.max_items = self._options.max_items * (FURTHER if request.further else 1)
             if self._options.compare_output:
                 handler = logging.StreamHandler(self._sandbox.stderr)
                 logging.root.addHandler(handler)
@@ -106,37 +111,69 @@ class Runner:
         end = time.monotonic() + SLICE
         try:
             for case, detail in request.cases:
-                observations.append(self._observe(case, detail, request))
-                if observations[-1].kind in (*STUCK, "failed") or time.monotonic() > end:
+                # In a context of its own, so that no context variable outlasts the call.
+                seen = contextvars.copy_context().run(self._observe, case, detail, request)
+                observations.append(seen)
+                if seen.kind in _LAST or time.monotonic() > end:
                     break
         finally:
             sys.setrecursionlimit(limit)
-            decimal.setcontext(self._context)
 
     def _observe(self, case: Term, detail: bool, request: Request) -> Observation:
+        around = self._around
+        try:
+            self._effects.restore()
+        except HelperFailed as error:
+            return reason("failed", str(error))
+        decimal.setcontext(self._context.copy())
+        try:
+            if request.earlier is not None:
+                self._contained(request.earlier, False, request)
+            return self._contained(case, detail, request)
+        finally:
+            if not self._alarm.abandoned():
+                if not self._looked:
+                    around.state.changes()
+                if around.state.has_imported():
+                    around.state.rebase()
+                around.restore()
+
+    def _contained(self, case: Term, detail: bool, request: Request) -> Observation:
+        self._called = self._looked = False
+        self._boundary.begin()
+        try:
+            seen = self._bounded(case, detail, request)
+        finally:
+            acts = self._boundary.end()
+        written = acts.touched or request.earlier is not None
+        if written and (files := self._around.files.changes(acts.touched)):
+            after = (*seen.after, (labels.FILES, self._camera.freeze(files)))
+            seen = seen._replace(after=after, lasting=True)
+        if acts.refused:
+            why = Reason("refused" if self._called else "refused_setup", str(acts.refused[0]))
+            signals = None if request.plain else self._reader.read(False)
+            return skipped(why)._replace(signals=signals)
+        return seen
+
+    def _bounded(self, case: Term, detail: bool, request: Request) -> Observation:
         try:
             try:
-                seen = self._call(case, detail, request)
+                return self._call(case, detail, request)
             finally:
                 self._alarm.stop()
-                if self._fence:
-                    self._fence.case = None
         except Expired:
             if self._alarm.abandoned():
                 raise
             self._lazy.close()
-            seen = self._stuck("timeout", request.limit)
+            return self._stuck("timeout", request.limit)
         except MemoryError:
-            seen = self._stuck("memory", request.limit)
+            return self._stuck("memory", request.limit)
         except (TooLarge, RecursionError):
-            seen = reason("skipped", "the result was too large or too deeply nested to compare")
+            return skipped(Reason("too_large"))
         except HelperFailed as error:
-            seen = reason("failed", str(error))
-        except Refused:
-            seen = reason("skipped", "")
-        if self._fence and self._fence.refused:
-            return reason("skipped", f"a made-up input chose {self._fence.refused}")
-        return seen
+            return reason("failed", str(error))
+        except Refused as error:
+            return skipped(Reason("refused", str(error)))
 
     def _stuck(self, kind: str, limit: Limit) -> Observation:
         if kind == "memory":
@@ -145,29 +182,28 @@ class Runner:
         return reason(kind, f"no answer in {limit.cpu:g} s")._replace(signals=signals)
 
     def _call(self, case: Term, detail: bool, request: Request) -> Observation:
-        options, terms = self._options, case[2]
-        self._effects.restore()
+        options, terms, camera = self._options, case[2], self._camera
         function, owner = self._fresh_target()
-        decimal.setcontext(self._context.copy())
-        if self._fence:
-            made_up = (t for t in terms if tag_of(t) != "drawn" and packed(t) not in self._trusted)
-            self._fence.watch(node("tuple", made_up))
         PROBE.clear()
         self._alarm.start(request.limit)
         began = time.thread_time(), time.monotonic()
         memo: dict[Any, Any] = {}
         layout = arrangement(self._parameters, terms)
         try:
-            values = {index: build(terms[index], self._names, memo) for _, index in layout}
+            values = {
+                index: build_argument(self._parameters[index].name, terms[index], self._names, memo)
+                for _, index in layout
+            }
         except (MemoryError, Expired, Refused, KeyboardInterrupt):
             raise
         except Missing as error:
-            return reason("skipped", f"on one side, {error}")
+            return skipped(Reason("missing", str(error)))
         except BaseException as error:
             return Observation("unbuilt", packed(error_term(error, self._names)))
         watched = self._watched(layout, values, owner)
         before = self._before(watched, terms) if request.before else ()
-        self._sandbox.stdout.take(), self._sandbox.stderr.take()
+        self._forget()
+        self._called = True
         kind, where, deliberate = "returned", None, False
         try:
             result = self._invoke(function, layout, values)
@@ -178,29 +214,80 @@ class Runner:
         except BaseException as error:
             kind, result = "raised", Described(error_term(error, self._names), None)
             where, deliberate = _origin(error)
+            camera.errors[:] = [error]
         if self._alarm.abandoned():
             raise Expired
         # A short wait may be the machine's doing. A long one is the code's, asleep or blocked.
         waited = time.monotonic() - began[1]
         seconds = waited if waited > SLICE else time.thread_time() - began[0]
         # Looking at a large result takes time that is ours, not the call's.
-        self._alarm.start(Limit(10 * options.timeout, 10 * options.timeout))
+        self._alarm.start(self._looking)
         if seconds > 0.005:
             self.on_slow_call()
-        signals = None if request.plain else self._reader.read(detail)
-        after = self._printed() if options.compare_output else []
+        after: Seen = []
+        aside: Seen = []
+        self._printed(after, aside)
         raw = None
         if kind == "returned" and (options.normalize or options.compare):
             result, raw = self._normalized(result, after)
-        value = packed(result.term) if type(result) is Described else self._camera.freeze(result)
-        blind = tuple(sorted(self._camera.blind))
-        if blind and self._camera.is_opaque(value) and not options.compare:
-            return reason("skipped", f"nothing can be seen of a {type(result).__name__} result")
-        after += [(label, self._camera.freeze(held())) for label, _, held in watched]
-        after += [(f"side effect {n}", self._camera.freeze(s)) for n, s in self._effects.states()]
+        value = packed(result.term) if type(result) is Described else camera.freeze(result)
+        if camera.cut:
+            aside.append(("cut_short", b""))
+        blind = tuple(sorted(camera.blind)) if camera.blind else ()
+        if (blind or camera.functions) and camera.is_opaque(value) and not options.compare:
+            return skipped(Reason("opaque", type(result).__name__))
+        tried: list[Any] = []
+        untried: list[Any] = []
+        if (camera.functions or type(result) is Described) and not options.compare:
+            tried, untried = self._try_functions(result, case, after)
+        signals = None if request.plain else self._reader.read(detail)
+        if self._lazy.manner:
+            after.append((labels.MANNER, packed(("note", self._lazy.manner, ()))))
+        if camera.errors and not (kind == "returned" and options.compare):
+            after += errors.described(list(camera.errors), camera)
+        for label, _, held in watched:
+            after.append((label, camera.freeze(held())))
+        if options.side_effects:
+            after += [(f"side effect {n}", camera.freeze(s)) for n, s in self._effects.states()]
+        lasting = self._around.look(after)
+        if self._around.environment.read:
+            aside.append(("environment", packed(tuple(self._around.environment.read))))
+        if tried or untried:
+            # Last, as no guard can repeat these calls.
+            trials = closures.trials_near(request.constants, len(request.constants))
+            further = camera.snapshot([closures.tried(f, trials) for f in tried])
+            inside = closures.anatomy(untried, camera)
+            aside.append(("closure", packed(("tuple", "", (further, inside)))))
+        else:
+            self._looked = True
         return Observation(
-            kind, value, tuple(after), before, where, deliberate, raw, blind, signals, seconds
+            *(kind, value, tuple(after), before, where, deliberate, raw, blind, signals, seconds),
+            *(tuple(aside), lasting),
         )
+
+    def _forget(self) -> None:
+        """Drop what was noticed before the call itself."""
+        camera = self._camera
+        self._sandbox.stdout.take(), self._sandbox.stderr.take()
+        if self._outward:
+            self._sandbox.spilt()
+        self._around.forget()
+        camera.functions.clear()
+        camera.errors.clear()
+        camera.cut = False
+        self._lazy.manner = ""
+
+    def _try_functions(self, result: Any, case: Term, after: Seen) -> tuple[list[Any], list[Any]]:
+        """Call the closures in a result. Return those that answered, and the other functions."""
+        met = list(self._camera.functions)
+        near = closures.within_reach(result.function if type(result) is Described else result)
+        if not near:
+            return [], met
+        trials = [*closures.FIXED_TRIALS, *closures.trials_near(case[2], 3)]
+        outcomes = [closures.tried(function, trials) for function in near]
+        after.append((labels.FUNCTIONS, self._camera.freeze(outcomes)))
+        tried = [f for f, seen in zip(near, outcomes, strict=True) if closures.answered(seen)]
+        return tried, [f for f in (*near, *met) if not any(f is other for other in tried)]
 
     def _fresh_target(self) -> tuple[Any, Any]:
         """Return the callable and its object, which is a copy: the user's own is never touched."""
@@ -270,6 +357,8 @@ class Runner:
                 args.extend(values[index])
             elif how == "stars":
                 kwargs.update(values[index])
+            elif self._subject.kind == "setter":
+                function = partial(_set, values[index], self._subject.attribute)
             else:
                 function = getattr(values[index], self._subject.attribute)
         return function if self._subject.kind == "property" else function(*args, **kwargs)
@@ -278,6 +367,8 @@ class Runner:
         if type(result) is Described:
             if result.items is None:
                 return result, None
+            self._camera.functions.clear()  # The normalizer may drop them, or call them.
+            self._camera.errors.clear()
             after.append(("end of the iterator", packed(result.term[2][1])))
             result = result.items
         if normalize := self._options.normalize:
@@ -293,13 +384,24 @@ class Runner:
             return result, (result,)
         return result, helping("transfer of a result to the comparator", ship, result, self._names)
 
-    def _printed(self) -> list[tuple[str, bytes]]:
-        streams = {"standard output": self._sandbox.stdout, "standard error": self._sandbox.stderr}
-        return [(label, packed(stream.take())) for label, stream in streams.items()]
+    def _printed(self, after: Seen, aside: Seen) -> None:
+        sandbox = self._sandbox
+        out, error = sandbox.stdout.take(), sandbox.stderr.take()
+        if self._outward:
+            out += sandbox.spilt()
+        if self._options.compare_output:
+            after += [("standard output", packed(out)), ("standard error", packed(error))]
+        elif out or error:
+            # With side effects declared, log records are let through, and they go there.
+            aside.append(("output", packed((out, "" if self._options.side_effects else error))))
 
     def close(self) -> None:
         self._lazy.close()
         PROBE.clear()
+
+
+def _set(owner: object, name: str, /, *args: object, **kwargs: object) -> None:
+    setattr(owner, name, *args, *kwargs.values())
 
 
 def _origin(error: BaseException) -> tuple[tuple[str, int] | None, bool]:

@@ -13,9 +13,11 @@ from functools import cached_property, partial
 from typing import Any, NoReturn
 
 from ..values.build import clone
+from ..values.doubles import StandIn
 from ..values.names import Names, name_of
 from ..values.standard import standard
 from ..values.terms import ATOMS, Term, keyword, mapping, node, packed
+from .special import special_view
 
 MAX_NODES = 20_000_000
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}")
@@ -77,13 +79,21 @@ class Camera:
         max_items: How many items are taken from an iterator.
         viewed: Classes whose private layout may differ between the sides. What their instances
             show in public (properties, text, items) is recorded too, under names with a dot.
+
+    Attributes:
+        blind: Types whose content could not be seen.
+        functions, errors: The nameless functions and the exceptions that were met.
+        cut: Some iterator had more than `max_items`.
     """
 
     def __init__(self, names: Names, max_items: int, viewed: Collection[type] = ()) -> None:
         self.names = names
         self.max_items = max_items
         self.viewed = viewed
-        self.blind: set[str] = set()  # Types whose content could not be seen.
+        self.blind: set[str] = set()
+        self.functions: list[Any] = []
+        self.errors: list[BaseException] = []
+        self.cut = False
         self._reset()
 
     def _reset(self) -> None:
@@ -153,6 +163,8 @@ class Camera:
             return mapping(zip(self._all(value), self._all(value.values()), strict=True))
         if cls is set or cls is frozenset:
             return node(cls.__name__, sorted(self._all(value), key=packed))
+        if cls is StandIn:
+            return node("note", head=repr(value))
         if (known := standard(value, self.term)) is not None:
             return known
         label = self.names.label(cls)
@@ -167,9 +179,10 @@ class Camera:
             name = getattr(value, "__qualname__", "<")
             if "<" not in name and not isinstance(value, types.MethodType):
                 return node("name", head=f":{name}")
-            self.blind.add("function")
+            self.functions.append(value)
             return node("opaque", head="function")
         if isinstance(value, BaseException):
+            self.errors.append(value)
             return error_term(value, self.names)
         if (special := self._special(value, label)) is not None:
             return special
@@ -204,6 +217,7 @@ class Camera:
                 raise
             except (Exception, SystemExit) as error:
                 ending = error_term(error, self.names)
+                self.errors.append(error)
                 break
             if kept is not None:
                 kept.append(clone(item, {}))
@@ -213,6 +227,7 @@ class Camera:
                 # A generator may yield one list again and again, changing it in between.
                 self._done = {}
                 items.append(self.term(item))
+        self.cut = self.cut or ending is GOES_ON
         return node("iterator", [node("list", items), ending])
 
     def _returning(self, value: object) -> Term:
@@ -282,6 +297,8 @@ class Camera:
         # In a fixed order, so that both sides meet the parts of a cycle in the same one.
         terms = {name: self.term(state[name]) for name in sorted(state)}
         fields += [keyword(name, terms[name]) for name in state]
+        if cls in self.viewed:
+            fields += self._fields(**special_view(value))
         if cls in self.viewed and not self._viewing:
             self._viewing = True
             try:

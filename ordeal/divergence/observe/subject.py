@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 from ...core.hashing import sha256_hex
 from ..values.names import name_of
 from ..values.terms import OMITTED, Term
-from .instrument import Statement, instrument
+from .hinted import signature
+from .instrument import Arm, Statement, instrument
 from .observation import Kind, Parameter
-from .reach import Reach, reach
+from .reach import Reach, constants_of, reach
 from .source import definition
+from .state import Places, held_by
 
 _MAX_INSTRUMENTED = 300
 _KINDS = ("positional", "either", "star", "keyword", "stars")  # In the order of `inspect`'s.
@@ -36,6 +38,7 @@ class Profile(NamedTuple):
     Attributes:
         own: The statements of the callable itself.
         reached: The statements of all that it can reach, its own included.
+        held: The labels of the globals that this side has, whether or not it changes them.
     """
 
     source: Source
@@ -44,12 +47,18 @@ class Profile(NamedTuple):
     own: tuple[Statement, ...]
     reached: tuple[Statement, ...]
     digest: str
+    held: frozenset[str] = frozenset()
+
+    @property
+    def arms(self) -> tuple[Arm, ...]:
+        return tuple(arm for statement in self.reached for arm in statement.arms)
 
 
 def parameters_of(signature: inspect.Signature) -> tuple[Parameter, ...]:
     def text(annotation: object) -> str:
         if annotation is inspect.Parameter.empty:
             return ""
+        annotation = getattr(annotation, "__forward_arg__", annotation)
         return annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
 
     return tuple(
@@ -60,13 +69,13 @@ def parameters_of(signature: inspect.Signature) -> tuple[Parameter, ...]:
 
 def signature_of(function: Any, drop_first: bool = False) -> inspect.Signature | None:
     try:
-        signature = inspect.signature(_undecorated(function) or function)
+        found = signature(_undecorated(function) or function)
     except (TypeError, ValueError):
         return None
-    listed = list(signature.parameters.values())
+    listed = list(found.parameters.values())
     if drop_first and listed and listed[0].kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD:
-        return signature.replace(parameters=listed[1:])
-    return signature
+        return found.replace(parameters=listed[1:])
+    return found
 
 
 def _undecorated(function: Any) -> FunctionType | None:
@@ -137,18 +146,21 @@ class Subject:
         target: What is called or, for a method or property, the class that has it.
         attribute: The name of that method or property.
         checkout: The folder that this side's revision is in.
+        watched: Functions that get probes first, even if the code is not seen to reach them.
     """
 
     target: Any
     kind: Kind = "function"
     attribute: str = ""
     checkout: str = ""
+    watched: Sequence[FunctionType] = ()
 
     @cached_property
     def member(self) -> Any:
         if not self.attribute:
             return self.target
-        return inspect.getattr_static(self.target, self.attribute, None)
+        member = inspect.getattr_static(self.target, self.attribute, None)
+        return getattr(member, "fset", member) if self.kind == "setter" else member
 
     @cached_property
     def owner(self) -> Any:
@@ -169,6 +181,10 @@ class Subject:
     def signature(self) -> inspect.Signature | None:
         if self.kind == "property":
             return inspect.Signature()
+        if self.kind == "setter":
+            if isinstance(self.member, FunctionType):
+                return signature_of(self.member, drop_first=True)
+            return inspect.signature(lambda value: None)
         if self.kind == "method":
             return signature_of(getattr(self.target, self.attribute), drop_first=True)
         return signature_of(self.target)
@@ -185,8 +201,15 @@ class Subject:
         return reach(self.member, self.target, checkout=self.checkout)
 
     @cached_property
+    def places(self) -> Places:
+        """The state that it could change."""
+        reaches = [self.reach, *([reach(*self.watched)] if self.watched else [])]
+        return Places(reaches, closures=bool(self.checkout))
+
+    @cached_property
     def swaps(self) -> list[tuple[FunctionType, CodeType]]:
-        pairs = ((f, instrument(f)) for f in self.reach.functions[:_MAX_INSTRUMENTED])
+        functions = dict.fromkeys([*self.watched, *self.reach.functions[:_MAX_INSTRUMENTED]])
+        pairs = ((f, instrument(f)) for f in functions)
         return [(function, made.code) for function, made in pairs if made]
 
     @cached_property
@@ -203,10 +226,11 @@ class Subject:
         return Profile(
             source,
             self.parameters,
-            tuple(self.reach.constants[:5000]),
+            (*constants_of(self.watched), *self.reach.constants[:5000]),
             statements(inner) if probed else (),
             tuple(s for function, _ in self.swaps for s in statements(function)),
             self.reach.digest,
+            self.places.labels | held_by(self.reach, self.checkout),
         )
 
 

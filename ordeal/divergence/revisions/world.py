@@ -4,6 +4,7 @@ import os
 import pickle
 import socket
 import sys
+import tempfile
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -60,6 +61,7 @@ class World:
         ]
         os.environ["PYTHONPATH"] = os.pathsep.join(roots)  # For any Python that the code starts.
         os.chdir(self._checkout)
+        tempfile.tempdir = os.path.dirname(self._checkout)
         sys.meta_path.insert(0, self._border)
         sys.meta_path.append(self._metadata)
 

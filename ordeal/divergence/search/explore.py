@@ -16,7 +16,9 @@ from ..inputs.domain import Domain
 from ..inputs.hints import Hints
 from ..inputs.shape import INVALID, Dice, Shape, Spot, replace, replace_equal, spots
 from ..observe.probe import Comparison, unseen_outcomes
+from ..observe.reasons import Reason
 from ..values.terms import OMITTED, Term, packed
+from .goal import Goal
 from .pace import Pace
 from .referee import Referee, Trial
 from .solve import (
@@ -30,16 +32,22 @@ from .solve import (
     substitute,
     sweep,
 )
+from .tally import Tally
 
 # Without `max_examples`, the search ends at whichever of these comes first.
 MOST_INPUTS = 30_000
 QUIET_INPUTS = 5000  # In a row, with no new branch or outcome of a comparison.
 SECONDS = 15.0
+# With changed statements to go by, fewer quiet inputs will do if each has been compared on this
+# many, or if no input has come to any of them.
+WELL_EXERCISED = 300
+QUIET_WHEN_SETTLED = 1500
 
 _BATCH = 48
 _REPEATS = 600  # Inputs in a row that were all tried before: the domain is used up.
 _ATTEMPTS = 6  # Starting points from which one comparison is solved.
 _SLOW = 0.03
+_SEQUELS = 200  # Pairs of calls that are tried, if calls leave anything behind.
 _UNSTARTED: Term = ("unstarted", "", ())
 
 
@@ -71,14 +79,19 @@ class Search:
         hints: Hints,
         most: int | None,
         tick: Callable[[int], object],
+        tally: Tally,
+        goal: Goal,
     ) -> None:
         self._domain, self._shape, self._referee, self._tick = domain, domain.shape, referee, tick
-        self._most = most
+        self._most, self._tally, self._goal = most, tally, goal
+        self._quiet = QUIET_INPUTS
+        self._lasting: list[Term] = []
+        self._focused: list[_Entry] = []
         self.dice = Dice(f"search {referee.options.seed}")
         self.dice.hints = self.hints = hints
         self.pace = Pace(self._shape, hints, self.dice, referee.options.timeout)
         self.examples = self.returned = 0
-        self.skipped: Counter[str] = Counter()
+        self.skipped: Counter[Reason] = Counter()
         self.errors: dict[bytes, Trial] = {}
         self.blind: set[str] = set()
         self.features: tuple[set[int], set[int]] = (set(), set())
@@ -98,6 +111,7 @@ class Search:
     def __iter__(self) -> Iterator[Trial]:
         began = time.monotonic()
         opening = deque(self._opening())
+        self._tick(0)
         while room := self._room(time.monotonic() - began):
             size = min(room, _BATCH, 2 + self.examples // 4)
             batch: list[tuple[Term, tuple[Task, int] | None]] = []
@@ -118,6 +132,32 @@ class Search:
             batch += [(self._invent(), None) for _ in range(size - len(batch))]
             yield from self._run(batch)
             self._tick(self.examples)
+            if self._goal.changed and self.examples - self._news >= QUIET_WHEN_SETTLED - _BATCH:
+                settled = not self._focused or self._tally.least_exercised() >= WELL_EXERCISED
+                self._quiet = QUIET_WHEN_SETTLED if settled else QUIET_INPUTS
+
+    def sequels(self) -> Iterator[tuple[Term, Trial]]:
+        """Yield inputs, and trials that differ when they come straight after that input.
+
+        Each call of the search starts from the same state, which would hide a cache with the
+        wrong key, or a default that is shared between calls.
+        """
+        began = time.monotonic()
+        for turn in range(_SEQUELS if self._lasting else 0):
+            if turn >= 10 and (self._is_late() or time.monotonic() > began + SECONDS / 5):
+                return
+            earlier = case = self.dice.pick(self._lasting)
+            places = _Entry(self._shape, earlier, 0, 0).places
+            if places and turn % 5:
+                self.dice.recent = {}
+                case = self._change(earlier, places) if turn % 5 > 1 else self._invent()
+            if case is not INVALID and self.pace.inspect(case) == []:
+                trial = next(self._referee.run([(case, False)], self.pace.limit, earlier=earlier))
+                if trial.mismatch and not trial.stuck:
+                    yield earlier, trial
+
+    def _is_late(self) -> bool:
+        return self._goal.deadline is not None and time.monotonic() > self._goal.deadline
 
     def _room(self, elapsed: float) -> int:
         if self._repeats > _REPEATS:
@@ -125,12 +165,15 @@ class Search:
         if self.waited > max(12.0, 6 * self._referee.options.timeout):
             self.ended = "too many inputs ran out of time"
             return 0
+        if self.examples and self._is_late():
+            self.ended = "its time was up"
+            return 0
         if self._most is not None:
             return max(self._most - self.examples, 0)
         if elapsed > SECONDS:
             self.ended = f"it had taken {SECONDS:g} s; max_examples lifts that bound"
             return 0
-        return max(min(MOST_INPUTS, self._news + QUIET_INPUTS) - self.examples, 0)
+        return max(min(MOST_INPUTS, self._news + self._quiet) - self.examples, 0)
 
     def _opening(self) -> Iterator[Term]:
         domain, dice = self._domain, self.dice
@@ -155,7 +198,7 @@ class Search:
         if roll < 0.25 or not self._novel:
             return shape.draw(dice)
         pool = self._novel if roll < 0.55 else self._varied if roll < 0.8 else self._recent
-        pool = pool or self._novel
+        pool = self._focused if self._focused and roll < 0.45 else pool or self._novel
         # Of two, the one whose path is rarer: it is deeper in, or nearer to an edge.
         entry = min(dice.pick(pool), dice.pick(pool), key=lambda e: self._paths[e.path])
         if not entry.places:
@@ -283,7 +326,10 @@ class Search:
         self._repeats = 0
         self.examples += 1
         self.pace.note(trial)
+        self._tally.add(trial)
         old, new = trial.old, trial.new
+        if (old.lasting or new.lasting) and len(self._lasting) < 500 and not trial.stuck:
+            self._lasting.append(trial.case)
         normal = old.kind == new.kind == "returned"
         if trial.skipped:
             self.skipped[trial.skipped] += 1
@@ -313,6 +359,8 @@ class Search:
             self.features[1].update(theirs)
             self._news = self.examples
             self._novel.append(entry)
+            if (changed := self._goal.changed) and (mine & changed[0] or theirs & changed[1]):
+                self._focused.append(entry)
             self.pace.distrust()
         elif entry.size > 4000:
             return

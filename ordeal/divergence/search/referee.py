@@ -1,22 +1,24 @@
 """Runs both sides on the same inputs, and says whether they agreed."""
 
+import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from ..observe.compare import ABSENT, Comparator, Difference
+from ..observe import labels
+from ..observe.compare import Comparator, Difference, is_rehoused
 from ..observe.effects import HelperFailed, helping
+from ..observe.installed import is_installed
 from ..observe.limits import Limit
 from ..observe.observation import STUCK, Observation, Request, Side
+from ..observe.reasons import Reason
 from ..observe.snapshot import thaw
 from ..observe.transfer import land
 from ..options import Options
-from ..values.names import Names
+from ..values.names import Missing, Names, short
 from ..values.terms import Term, packed
 
-WRONG_TYPE = "a guessed type was wrong"
-UNBUILT = "a constructor refused it"
-TOO_SLOW = "it took too long"
 _LARGE = 100_000  # Bytes.
 _WRONG_TYPE_ERRORS = ("builtins:TypeError", "builtins:AttributeError")
 
@@ -35,7 +37,7 @@ class Trial(NamedTuple):
     old: Observation
     new: Observation
     mismatch: Mismatch | None = None
-    skipped: str = ""
+    skipped: Reason | None = None
 
     @property
     def stuck(self) -> bool:
@@ -53,7 +55,10 @@ def error_name(seen: Observation) -> str:
 def mismatch(
     old: Observation, new: Observation, comparator: Comparator, options: Options, names: Names
 ) -> Mismatch | None:
-    """Compare two observations. Raises `HelperFailed` if the user's comparator does not answer."""
+    """Compare two observations, in the parts that `old` has.
+
+    Raises `HelperFailed` if the user's comparator does not answer.
+    """
     if old.kind != new.kind and not (old.kind in STUCK and new.kind in STUCK):
         return Mismatch("outcome", Difference("", thaw(old.value), thaw(new.value)))
     if old.kind in STUCK:
@@ -73,8 +78,10 @@ def mismatch(
         return None
     after = dict(new.after)
     for label, frozen in old.after:
-        other = after.get(label, packed(ABSENT))
-        if frozen == other or not (found := comparator.compare(thaw(frozen), thaw(other))):
+        other = after.get(label) or packed(labels.nothing(label))
+        if frozen == other:
+            continue
+        if not (found := _difference(label, thaw(frozen), thaw(other), comparator, names)):
             continue
         # What differed before the call is the doing of a constructor or of an earlier call.
         earlier = [dict(side.before).get(label) for side in (old, new)]
@@ -82,6 +89,43 @@ def mismatch(
             continue
         return Mismatch(label, found)
     return None
+
+
+def _difference(
+    label: str, old: Term, new: Term, comparator: Comparator, names: Names
+) -> Difference | None:
+    if label == labels.CATCHERS:
+        return Difference("", old, new) if _is_caught_otherwise(old, new, names) else None
+    if label == labels.LIBRARY_WARNINGS:  # To stop using what is deprecated breaks no caller.
+        return Difference("", old, new) if set(new[2]) - set(old[2]) else None
+    if label == labels.EXCEPTION:  # No existing caller reads a new attribute.
+        if old == labels.nothing(label):
+            return None
+        comparator = replace(comparator, relaid=True)
+    elif label.startswith(labels.GLOBAL) and labels.is_private(label):
+        if labels.nothing(label) not in (old, new) and is_rehoused(old, new):
+            return None
+        comparator = replace(comparator, hidden=True)
+    return comparator.compare(old, new)
+
+
+def _is_caught_otherwise(old: Term, new: Term, names: Names) -> bool:
+    """A base class that is new to the project is one that no existing `except` names."""
+    before, after = ({short(item[1]): item[1] for item in side[2]} for side in (old, new))
+    if before.keys() - after.keys():
+        return True
+    for name in after.keys() - before.keys():
+        module = after[name].partition(":")[0]
+        file = getattr(sys.modules.get(module), "__file__", None)
+        if module == "builtins" or (file and is_installed(file)):
+            return True
+        try:
+            found = names.find(after[name])
+        except Missing:
+            continue
+        if found not in names.newcomers:
+            return True
+    return False
 
 
 def _accepts(options: Options, names: Names, old: Observation, new: Observation) -> bool:
@@ -100,6 +144,10 @@ class Referee:
     Attributes:
         guessed: Some types were guessed, so a `TypeError` from the old version is our mistake.
         trusted: Inputs that people wrote, to which that does not apply.
+        in_turn: The sides share files or other state, and so must not run at once.
+        held: For each side, the labels of the globals that it has.
+        muted: Labels, or their beginnings, that are not compared.
+        constants: Values with which to try a function that is returned.
     """
 
     def __init__(
@@ -112,6 +160,10 @@ class Referee:
         self._last: tuple[object, Mismatch | None] = None, None
         self.on_object = False
         self.trusted: set[bytes] = set()
+        self.in_turn = bool(options.side_effects or options.allow.paths)
+        self.held: tuple[frozenset[str], ...] = (frozenset(), frozenset())
+        self.muted = tuple(p for name in options.ignore for p in labels.IGNORED_BY.get(name, ()))
+        self.constants: tuple[Term, ...] = ()
 
     def run(
         self,
@@ -119,14 +171,17 @@ class Referee:
         limit: Limit,
         mode: Literal["probed", "plain"] = "probed",
         before: bool = False,
+        earlier: Term = None,
+        further: bool = False,
     ) -> Iterator[Trial]:
         """Yield a trial for each case. A caller that stops early saves the work on the rest."""
         ready: tuple[deque[Observation], ...] = (deque(), deque())
-        # The sides would share anything outside the process, and replays must not race.
-        together = mode == "probed" and not self.options.side_effects
+        together = mode == "probed" and not self.in_turn  # Replays must not race.
         for index, (case, detail) in enumerate(cases):
             if not (ready[0] and ready[1]):
-                request = Request(cases[index:], limit, mode == "plain", before)
+                request = Request(
+                    cases[index:], limit, mode == "plain", before, earlier, further, self.constants
+                )
                 idle = [
                     (side, queue)
                     for side, queue in zip(self.sides, ready, strict=True)
@@ -142,7 +197,7 @@ class Referee:
             part = trial.mismatch.part if trial.mismatch else ""
             if self.comparator.relaid and not before and part.startswith(("state", "argument")):
                 # Each side made these objects from its own classes, so they may never have matched.
-                trial = next(self.run([(case, detail)], limit, mode, before=True))
+                trial = next(self.run([(case, detail)], limit, mode, True, earlier, further))
             yield trial
 
     def once(self, case: Term, limit: Limit, mode: Literal["probed", "plain"] = "probed") -> Trial:
@@ -161,17 +216,43 @@ class Referee:
         normal = old.kind == new.kind == "returned"
         if not normal and (why := self._no_evidence(case, old, new)):
             return Trial(case, old, new, skipped=why)
+        if old.after != new.after or self.muted:
+            old, new = self._aligned(old, new)
         return Trial(case, old, new, self.differ(old, new))
 
-    def _no_evidence(self, case: Term, old: Observation, new: Observation) -> str:
+    def _aligned(self, old: Observation, new: Observation) -> tuple[Observation, Observation]:
+        """Give both observations the same labels: those that are to be compared."""
+        mine, theirs = dict(old.after), dict(new.after)
+        both_ended = {old.kind, new.kind} <= {"returned", "raised"}
+        kept = [
+            label
+            for label in {**mine, **theirs}
+            if not label.startswith(self.muted)
+            and self._is_shared(label, label in mine, label in theirs)
+        ]
+
+        def padded(seen: Observation, has: dict[str, bytes]) -> Observation:
+            listed = (label for label in kept if both_ended or label in has)
+            after = ((label, has.get(label) or packed(labels.nothing(label))) for label in listed)
+            return seen._replace(after=tuple(after))
+
+        return padded(old, mine), padded(new, theirs)
+
+    def _is_shared(self, label: str, in_old: bool, in_new: bool) -> bool:
+        """A global that only one version has is seen by no caller, unless it was public."""
+        if (in_old and in_new) or not label.startswith(labels.GLOBAL):
+            return True
+        return label in self.held[in_old] or (in_old and not labels.is_private(label))
+
+    def _no_evidence(self, case: Term, old: Observation, new: Observation) -> Reason | None:
         for kind in ("failed", "skipped"):
             for seen in (old, new):
                 if seen.kind == kind == "failed":
                     raise HelperFailed(thaw(seen.value)[1])
                 if seen.kind == kind:
-                    return str(thaw(seen.value)[1])
+                    return seen.why
         if old.kind == "unbuilt" or (new.kind == "unbuilt" and self.on_object):
-            return UNBUILT
+            return Reason("unbuilt")
         errors = error_name(old), error_name(new)
         limited = [
             s.kind in STUCK or e == "builtins:RecursionError"
@@ -181,13 +262,11 @@ class Referee:
             e == "builtins:OverflowError" and b"index-sized" in s.value
             for s, e in zip((old, new), errors, strict=True)
         ):
-            return "a number was too large to be a length"
+            return Reason("oversized")
         if all(limited):
-            return (
-                TOO_SLOW if "timeout" in (old.kind, new.kind) else "both ran out of memory or stack"
-            )
+            return Reason("too_slow" if "timeout" in (old.kind, new.kind) else "exhausted")
         if old.kind == new.kind == "crashed":
-            return "both crashed"
+            return Reason("crashed")
         mistyped = self.guessed and errors[0] in _WRONG_TYPE_ERRORS and not old.deliberate
         fixed = mistyped and new.kind == "returned" and packed(case) in self.trusted
-        return WRONG_TYPE if mistyped and not fixed else ""
+        return Reason("wrong_type") if mistyped and not fixed else None

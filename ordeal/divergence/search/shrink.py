@@ -38,7 +38,12 @@ class Shrinker:
     """`run` tries an input, or returns None if it is too costly to."""
 
     def __init__(
-        self, shape: Shape, dice: Dice, run: Callable[[Term], Trial | None], start: Trial
+        self,
+        shape: Shape,
+        dice: Dice,
+        run: Callable[[Term], Trial | None],
+        start: Trial,
+        deadline: float | None = None,
     ) -> None:
         self._shape, self._dice, self._run = shape, dice, run
         self.best = start
@@ -46,7 +51,8 @@ class Shrinker:
         self._tried: dict[bytes, Trial | None] = {packed(start.case): start}
         self._stuck = 0
         self.slowest = 0.0  # Seconds taken by any call that finished.
-        self._deadline = time.monotonic() + _SECONDS
+        left = _SECONDS if deadline is None else deadline - time.monotonic()
+        self._deadline = time.monotonic() + min(max(left, 1.0), _SECONDS)
 
     def shrink(self) -> Trial:
         passes = (

@@ -11,23 +11,10 @@ from contextlib import suppress
 from enum import Enum
 from typing import Any
 
+from .doubles import StandIn, callback
 from .names import Names
 from .standard import standard
 from .terms import ATOMS, COLLECTIONS, OMITTED, Term, call, keyword, mapping, node, packed
-
-# What a parameter annotated as a callable may be given, keyed by source.
-LAMBDAS: dict[str, Callable[..., object]] = {
-    "lambda x, *_: x": lambda x, *_: x,
-    "lambda *_: None": lambda *_: None,
-    "lambda *_: 0": lambda *_: 0,
-    "lambda *_: True": lambda *_: True,
-    "lambda *_: False": lambda *_: False,
-    "lambda *a: len(repr(a))": lambda *a: len(repr(a)),
-    "lambda *a: len(repr(a)) / 2": lambda *a: len(repr(a)) / 2,
-    "lambda *a: sum(repr(a).encode()) % 3": lambda *a: sum(repr(a).encode()) % 3,
-    "lambda *a: sum(repr(a).encode()) % 2 == 0": lambda *a: sum(repr(a).encode()) % 2 == 0,
-    "lambda *a: repr(a)": lambda *a: repr(a),
-}
 
 _NAMED = (type, types.FunctionType, types.BuiltinFunctionType)
 _LOCKS: dict[type, Callable[[], object]] = {
@@ -67,9 +54,31 @@ def build(term: Term, names: Names, memo: dict[Any, Any]) -> Any:
         return _restore(*(build(item, names, memo) for item in items))
     if tag == "live":
         return clone(names.find(head), memo)
-    if tag == "lambda":
-        return LAMBDAS[head]
+    if tag in ("lambda", "standin"):
+        number = memo[tag] = memo.get(tag, 0) + 1
+        name = memo.pop("name", None) or f"{'callback' if tag == 'lambda' else 'mock'}{number}"
+        return callback(head, name) if tag == "lambda" else _stand_in(term, name, names, memo)
     raise ValueError(f"a {tag} term cannot be built")
+
+
+def build_argument(name: str, term: Term, names: Names, memo: dict[Any, Any]) -> Any:
+    """Like `build`, but a callback or stand-in reports its calls under the parameter's name."""
+    if type(term) is not tuple:
+        return term
+    if term[0] in ("lambda", "standin"):
+        memo["name"] = name
+    return build(term, names, memo)
+
+
+def _stand_in(term: Term, name: str, names: Names, memo: dict[Any, Any]) -> StandIn:
+    members = {
+        member: build_argument(
+            name + ("()" if member == "return_value" else f".{member}"), value, names, memo
+        )
+        for _, member, (value,) in term[2]
+        if value != OMITTED
+    }
+    return StandIn(name, members, awaited=term[1] == "AsyncMock")
 
 
 def _apply(function: Any, items: Iterable[Term], names: Names, memo: dict[Any, Any]) -> Any:

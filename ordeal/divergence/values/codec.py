@@ -17,6 +17,7 @@ _SAFE_INT = 2**53  # Readers that hold numbers as doubles would round anything l
 # For each tag, how many items it holds; None is any number.
 _ARITY: dict[str, int | None] = {
     **dict.fromkeys(("list", "tuple", "set", "frozenset", "dict", "call", "step", "object")),
+    "standin": None,
     **dict.fromkeys(("name", "live", "lambda", "omitted", "note", "opaque"), 0),
     **dict.fromkeys(("kw", "star", "stars", "shared", "error"), 1),
     **dict.fromkeys(("then", "iterator", "array"), 2),
@@ -88,7 +89,8 @@ def _decode(data: Any) -> Term:
     items = tuple(map(_decode, body))
     if tag in ("then", "iterator") and tag_of(items[tag == "then"]) != "list":
         raise ValueError(f"{tags[0]!r} lacks its list")
-    inner = {"then": ("step", items[1][2] if tag == "then" else ()), "object": ("kw", items)}
+    inner = {"then": ("step", items[1][2] if tag == "then" else ())}
+    inner["object"] = inner["standin"] = ("kw", items)
     if tag in inner and any(tag_of(item) != inner[tag][0] for item in inner[tag][1]):
         raise ValueError(f"{tags[0]!r} holds something other than ${inner[tag][0]}")
     return (tag, head, items)

@@ -73,6 +73,7 @@ class Names:
 
     def __init__(self, known: dict[str, Any] | None = None) -> None:
         self.known: dict[str, Any] = {} if known is None else known
+        self.newcomers: set[type] = set()  # Classes of the new version that the old one lacks.
         self._twins: dict[str, type] = {}
         self._labels: dict[type, str] = {}
 

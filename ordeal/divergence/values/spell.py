@@ -110,7 +110,9 @@ def _pieces(term: Term) -> Iterator[str]:
         yield from _pieces(items[0])
         yield ": "
         yield from _pieces(items[1])
-    elif tag in ("call", "object", "error"):
+    elif tag == "step":
+        yield from _called(head, items)
+    elif tag in ("call", "object", "error", "standin"):
         yield from _called(short(head), _trimmed(head, items))
     elif tag in ("kw", "star", "stars"):
         yield {"star": "*", "stars": "**"}.get(tag, f"{head}=" if head.isidentifier() else "")

@@ -19,6 +19,7 @@ and 1.0.
     shared                     a label      a value that is built once, wherever the label occurs
     live                       a key        none: an object that exists only in this process
     lambda                     its source   none
+    standin                    a mock class a kw node for each member, and for its return_value
     drawn                                   a value, and the choices that made a strategy give it
     omitted                                 none: the argument is left out
     object                     a class      (observed) a kw node for each attribute

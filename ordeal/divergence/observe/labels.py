@@ -1,0 +1,54 @@
+"""The names of what a call does besides returning, as `Observation.after` has them."""
+
+import re
+
+from ..values.terms import Term
+
+MANNER = "way of calling"
+EXCEPTION = "exception"
+CATCHERS = "classes that catch it"
+CALLS = "calls"
+WARNINGS = "warnings"
+LIBRARY_WARNINGS = "warnings from libraries"
+FILES = "files"
+ENVIRONMENT = "environment"
+FUNCTIONS = "returned functions"
+GLOBAL = "global "  # And its name, such as "global Cart.count".
+DIRECTORY = "working directory"
+DECIMALS = "decimal context"
+
+# What each entry of the option `ignore` leaves out.
+IGNORED_BY = {
+    "calls": (CALLS,),
+    "environment": (ENVIRONMENT,),
+    "exceptions": (EXCEPTION, CATCHERS),
+    "files": (FILES,),
+    "globals": (GLOBAL, DIRECTORY, DECIMALS),
+    "warnings": (WARNINGS, LIBRARY_WARNINGS),
+}
+_AMBIENT = tuple(label for labels in IGNORED_BY.values() for label in labels)
+_PRIVATE = re.compile(r"[ .]_")
+_CACHE = re.compile("cache|memo(?!ry)", re.IGNORECASE)
+
+
+def is_ambient(label: str) -> bool:
+    """Whether it is something that the caller neither passed nor declared, and may not control."""
+    return label.startswith(_AMBIENT)
+
+
+def is_private(label: str) -> bool:
+    return bool(_PRIVATE.search(label))
+
+
+def is_cache(label: str) -> bool:
+    """A cache is judged by what later calls return, and not by what it holds."""
+    return bool(_CACHE.search(label.partition("[")[0]))
+
+
+def nothing(label: str) -> Term:
+    """Return what it means for an observation to lack a label."""
+    if label.startswith((GLOBAL, FILES, ENVIRONMENT, DIRECTORY, DECIMALS)):
+        return ("note", "unchanged", ())
+    if label == MANNER:
+        return ("note", "a plain call", ())
+    return ("note", "none" if label.startswith((CALLS, WARNINGS)) else "absent", ())
