@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from ..compose import ComposeConfig, Inject, Send, Trace, templates
@@ -35,6 +35,7 @@ class RecoveryGuard:
     @classmethod
     def of(cls, trace: Trace) -> Self:
         """Make the guard for a finding, or refuse with the remedy."""
+        trace = replace(trace, logs={})  # A service may print anything, and this is committed.
         needed = _check(trace)
         assert trace.failure and trace.replay
         tally = f"{trace.replay.reproduced} of {count(trace.replay.attempted, 'replay')}"

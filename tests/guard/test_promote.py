@@ -160,3 +160,9 @@ def test_a_manifest_that_cannot_be_read_is_never_overwritten(repo, text):
     with pytest.raises(ConfigError, match=r"ordeal-regressions\.json"):
         repo.guard()
     assert repo.manifest.read_text() == text
+
+
+def test_no_log_is_committed(repo):
+    trace = repo.trace()
+    assert "asked by" in str(trace.logs)
+    assert "asked by" not in promote(trace).path.read_text()
