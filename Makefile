@@ -3,6 +3,7 @@
 #   make demo     find a real recovery bug, and see its fix pass; needs no Docker
 #   make test     all tests; those that need a missing Docker or Chromium are skipped and listed
 #   make fast     the tests that take no time and need neither
+#   make lowest   the fast tests on Python 3.11, with each dependency at its lower bound
 #   make lint     ruff, mypy --strict and import-linter
 #   make bench    every benchmark, side by side with the peer; needs Python 3.12
 #
@@ -26,7 +27,7 @@ endef
 COMPILE = -m compileall -q ordeal cli
 PYTEST = $(VENV)/bin/python -m pytest --numprocesses $(WORKERS) --dist worksteal --no-fold-skipped
 
-.PHONY: demo test fast lint bench environment clean
+.PHONY: demo test fast lowest lint bench environment clean
 
 demo: .venv-demo/.ready
 	.venv-demo/bin/python -m ordeal demo $(ARGS)
@@ -38,6 +39,9 @@ test: $(VENV)/.ready
 fast: $(VENV)/.ready
 	@$(VENV)/bin/python $(COMPILE)
 	$(PYTEST) -m "not (slow or docker or browser)" $(ARGS)
+
+lowest:
+	@$(MAKE) --no-print-directory fast VENV=.venv-lowest
 
 lint: $(VENV)/.ready
 	$(VENV)/bin/ruff check
@@ -54,8 +58,14 @@ environment: $(VENV)/.ready
 clean:
 	rm -rf .venv .venv-* .cache dist
 
+ifeq ($(VENV),.venv-lowest)
+$(VENV)/.ready: pyproject.toml
+	@mkdir -p $(@D) && $(PYTHON) .ci/lowest >$(@D)/bounds.txt
+	$(call environment,"$$(sh .ci/python 3.11)",--constraint $(@D)/bounds.txt --editable '.[test]')
+else
 $(VENV)/.ready: pyproject.toml
 	$(call environment,$(PYTHON),--editable '$(EXTRAS)')
+endif
 
 .venv-demo/.ready: pyproject.toml
 	$(call environment,$(PYTHON),--editable .)
