@@ -188,14 +188,14 @@ def _compose_files(config: ComposeConfig) -> list[str]:
     """
     if config.processes:
         return []
-    from ..compose.topology.docker.project import find_project
+    from ..compose.topology import compose_files
 
     try:
         env_file = str(config.env_file) if config.env_file else None
-        project = find_project(config.folder, files=config.files, env_file=env_file)
+        paths = compose_files(config.folder, config.files, env_file)
     except ConfigError:  # Starting the stack says what is missing, and the other guards still run.
         return list(config.files)
-    return [os.path.relpath(path, config.folder) for path in project.texts]
+    return [os.path.relpath(path, config.folder) for path in paths]
 
 
 def _variables(config: ComposeConfig) -> list[templates.Part]:
