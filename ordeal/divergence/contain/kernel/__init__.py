@@ -14,6 +14,7 @@ import socket
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import NoReturn
 
 from ..journal import Journal
@@ -95,10 +96,10 @@ def _or_exit(work: Callable[[], object]) -> NoReturn:
 def _close_all_but(*kept: int) -> None:
     """Whoever talks to the worker must see its sockets close when it ends."""
     gc.disable()  # A collected object would close its number again.
-    for descriptor in map(int, os.listdir("/proc/self/fd")):
-        if descriptor > 2 and descriptor not in kept:
-            with suppress(OSError):
-                os.close(descriptor)
+    # Not by listing /proc/self/fd: the monitor may have mounted a /proc that lacks this process.
+    edges = [2, *sorted(kept), os.sysconf("SC_OPEN_MAX")]
+    for below, above in pairwise(edges):
+        os.closerange(below + 1, above)
 
 
 def _hand_over_filter(monitor: socket.socket) -> bool:
