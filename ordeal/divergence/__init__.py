@@ -8,23 +8,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .api import DiffOptions, DivergenceDiff, diff
-    from .evidence.guard import (
-        Guard,
-        GuardCheck,
-        check_guard,
-        check_guards,
-        guard_digest,
-        guards,
-        read_guard,
-    )
+    from .evidence.checking import GuardCheck, check_guard, check_guards
+    from .evidence.guard import Guard, guard_digest, read_guard
+    from .evidence.guarding import guards
     from .evidence.load import load_evidence
-    from .evidence.records import Line, Revision, SurfaceChange
+    from .evidence.records import ChangedLine, Line, Revision, SurfaceChange
     from .evidence.regression import assert_guard
     from .evidence.results import Card, DiffResult, RevisionsResult, Unbuilt, Witness
     from .options import SideEffect
 
 __all__ = [
     "Card",
+    "ChangedLine",
     "DiffOptions",
     "DiffResult",
     "DivergenceDiff",
@@ -49,17 +44,11 @@ __all__ = [
 
 _HOMES = {
     ".api": ("DiffOptions", "DivergenceDiff", "diff"),
-    ".evidence.guard": (
-        "Guard",
-        "GuardCheck",
-        "check_guard",
-        "check_guards",
-        "guard_digest",
-        "guards",
-        "read_guard",
-    ),
+    ".evidence.checking": ("GuardCheck", "check_guard", "check_guards"),
+    ".evidence.guard": ("Guard", "guard_digest", "read_guard"),
+    ".evidence.guarding": ("guards",),
     ".evidence.load": ("load_evidence",),
-    ".evidence.records": ("Line", "Revision", "SurfaceChange"),
+    ".evidence.records": ("ChangedLine", "Line", "Revision", "SurfaceChange"),
     ".evidence.regression": ("assert_guard",),
     ".evidence.results": ("Card", "DiffResult", "RevisionsResult", "Unbuilt", "Witness"),
     ".options": ("SideEffect",),

@@ -115,6 +115,9 @@ class DivergenceDiff:
         borrow: Sequence[str] = (),
         jobs: int | None = None,
         save_artifacts: bool = False,
+        max_time: float | None = None,
+        tests: Sequence[str] | None = None,
+        python: StrPath | None = None,
     ) -> "RevisionsResult":
         """Compare two Git revisions. What is not given is taken from `[diff]` in `ordeal.toml`.
 
@@ -131,8 +134,13 @@ class DivergenceDiff:
             borrow: Files that Git does not have, to copy from the working tree into both revisions.
             jobs: Functions compared at once, without an executor. The default is one for each core.
             save_artifacts: Write the report under `.ordeal/diff`, if `artifact_dir` is not set.
+            max_time: Seconds for the whole comparison. The default is 60.
+            tests: The project's tests to run as seeds. Unset, pytest finds them; empty, none run.
+            python: The interpreter, or the environment, that has the project's dependencies. The
+                default is the active virtual environment, or else the running interpreter.
         """
-        from .revisions.run import Request, compare_revisions
+        from .revisions.request import Request
+        from .revisions.run import compare_revisions
 
         request = Request(
             target,
@@ -146,6 +154,9 @@ class DivergenceDiff:
             jobs,
             save_artifacts,
             self._artifact_dir,
+            max_time,
+            tests,
+            python,
         )
         return compare_revisions(request, self._given, executor, self._on_event or ignore)
 

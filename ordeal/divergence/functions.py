@@ -50,7 +50,7 @@ def compare_functions(old: Any, new: Any, options: Options, on_event: OnEvent | 
         record, pinned = _compare(name, subjects, names, options, on_event)
     except (Unbuildable, HelperFailed) as error:
         why = Reason("unbuildable" if type(error) is Unbuildable else "helper_failed", str(error))
-        record, pinned = FunctionRecord(name, "inconclusive", why.words()), None
+        record, pinned = FunctionRecord(name, "inconclusive", why.words(), code=why.code), None
     if options.equivalence_proof and record.status == "no_divergence_observed":
         record = _proved(record, options.equivalence_proof, old, new)
     return DiffResult(record, pinned, options, names)

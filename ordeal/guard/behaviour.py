@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from ..core.errors import ConfigError
 from ..core.files import MIB
-from ..core.hashing import sha256_hex
 from ..report.document import Block, Code, Facts
 from .manifest import FOLDERS, Record
 from .results import GuardResult, Outcome
@@ -27,8 +26,6 @@ MAX_WITNESS_BYTES = 16 * MIB
 
 _OUTCOMES: dict[str, Outcome] = {"held": "clean", "broken": "reproduced"}
 _LONGEST_CALL = 200
-# Left out of the id, so that choosing the other side replaces a guard and does not contradict it.
-_NOT_IDENTITY = ("expected", "attempted", "reproduced")
 
 
 @dataclass(frozen=True)
@@ -55,13 +52,11 @@ class BehaviourGuard:
                 "Promote them one by one, from the result's `functions`."
             )
         call = guard.call[:_LONGEST_CALL] + "..." * (len(guard.call) > _LONGEST_CALL)
-        posed = json.loads(guard.data) | dict.fromkeys(_NOT_IDENTITY)
-        id = f"fnd_diff_{sha256_hex(json.dumps(posed, sort_keys=True))[:12]}"
         record = Record(
-            id=id,
+            id=guard.id,
             kind="diff",
             promise=f"{call} must behave as the {expected} version did",
-            path=f"{FOLDERS['diff']}/{id}.json",
+            path=f"{FOLDERS['diff']}/{guard.id}.json",
             sha256=guard_digest(guard.data),
             attempted=guard.attempted,
             reproduced=guard.reproduced,

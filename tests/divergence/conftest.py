@@ -57,9 +57,8 @@ class Repo:
 
     def diff(self, target="m", *, options=None, **request):
         differ = DivergenceDiff(**{"max_examples": 150, **(options or {})})
-        return differ.revisions(
-            target, **{"base_ref": "HEAD~1", "repository": self.root, **request}
-        )
+        usual = {"base_ref": "HEAD~1", "repository": self.root, "max_time": 250}
+        return differ.revisions(target, **usual | request)
 
 
 @pytest.fixture

@@ -204,7 +204,7 @@ def test_damaged_files_raise_only_our_errors(tmp_path):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("[" * 100_000, "nested"),
+        ('{"a": ' * 100_000, "nested"),
         ('{"a": NaN}', "NaN"),
         ('{"schema": "x/v9"}', "this release reads"),
     ],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from typing import TYPE_CHECKING
 
 from ..frame import Commands, add_command, add_report_options
@@ -20,9 +21,9 @@ def register(commands: Commands) -> None:
         "diff",
         run,
         help="find inputs on which two Git revisions behave differently",
-        description="Find inputs on which two Git revisions behave differently. This imports and\n"
-        "runs the code of both, so compare only revisions that you trust. Defaults come\n"
-        "from [diff] in ordeal.toml, if there is one.",
+        description="Find inputs on which two Git revisions behave differently. This runs the\n"
+        "code and the tests of both, contained in private folders. That guards against\n"
+        "accidents, not against hostile code. Defaults come from [diff] in ordeal.toml.",
         examples=[
             "ordeal diff --base-ref origin/main",
             "ordeal diff mypkg.pricing --base-ref v1.2.0 --candidate-ref HEAD --save-artifacts",
@@ -40,6 +41,15 @@ def register(commands: Commands) -> None:
     add("--base-ref", metavar="REF", help="default: where the candidate left the main branch")
     add("--candidate-ref", metavar="REF", help="default: HEAD, as committed")
     add("--uncommitted", action="store_true", help="take the working tree as the candidate")
+    add("--max-time", type=float, metavar="SECONDS", help="for the whole run; default: 60")
+    add(
+        "--python",
+        metavar="PATH",
+        help="the interpreter or environment of the project; default: the active one",
+    )
+    seeds = parser.add_mutually_exclusive_group().add_argument
+    seeds("--tests", action="append", metavar="PATH", help="tests to run as seeds; default: all")
+    seeds("--no-tests", action="store_const", const=[], dest="tests", help="run no tests as seeds")
     add("--max-examples", type=int, metavar="N", help="inputs for each function; default: adaptive")
     add("--replay-attempts", type=int, metavar="N", help="replays of each witness; default: 3")
     add("--seed", type=int, metavar="N", help="default: 0")
@@ -65,6 +75,7 @@ def register(commands: Commands) -> None:
         default="old",
         help="the side that file holds to be right; default: old",
     )
+    add("--github", action="store_true", help="annotate the changed lines, in GitHub Actions")
     add_report_options(parser)
 
 
@@ -82,7 +93,12 @@ def run(args: argparse.Namespace, on_event: OnEvent) -> Verdict:
         borrow=args.borrow,
         jobs=args.jobs,
         save_artifacts=args.save_artifacts,
+        max_time=args.max_time,
+        tests=args.tests,
+        python=args.python,
     )
+    for command in result.github_annotations() if args.github else ():
+        print(command, file=sys.stderr)
     if args.write_regression and result.witness:
         result.write_regression(args.write_regression, expected=args.expected)
     return result

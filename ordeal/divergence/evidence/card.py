@@ -1,20 +1,24 @@
 """Turning an examination into records: the evidence card, and the result around it."""
 
+import json
+import linecache
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import takewhile
 from operator import eq
 
 from ...core.hashing import sha256_hex
+from ..observe.compare import Difference
 from ..observe.instrument import Statement
 from ..observe.observation import STUCK, Kind, Observation, Parameter
+from ..observe.reasons import Reason
 from ..observe.snapshot import ADDRESS, thaw
 from ..observe.subject import Profile, Source, arrangement, source_of
 from ..observe.transfer import land
 from ..options import Options
-from ..search.examine import Examination, text_of, unrun
+from ..search.examine import Examination, unrun
 from ..search.referee import Mismatch, Trial
 from ..search.replay import Replay
 from ..values.build import capture
@@ -38,9 +42,8 @@ from .records import (
     Rules,
     Seen,
     Status,
-    canonical,
-    plain,
 )
+from .secrets import Secrets, secrets_of
 
 _SHOWN = 600  # Characters of one value.
 _STORED = 100_000  # Bytes of a result that a card holds in full.
@@ -48,7 +51,7 @@ _NOT_ESTABLISHED = (
     "which version is correct",
     "the cause of the difference",
     "what happens on any other input",
-    "anything about side effects that were not declared",
+    "anything about effects outside the process and its private folders that were not declared",
     "who wrote the source, or that it is safe: the hashes only detect change",
 )
 
@@ -60,6 +63,8 @@ class Setting:
     Attributes:
         folders: For each side, what its files are named relative to.
         callee: What callers write, where that is not the old version's own name.
+        sources: Where each side's files can be read, if not in `folders`.
+        option: Spells the name of an option, for advice.
     """
 
     name: str
@@ -71,14 +76,22 @@ class Setting:
     folders: tuple[str, str]
     revisions: tuple[Revision, Revision] | None = None
     callee: str = ""
+    sources: tuple[str, str] | None = None
+    option: Callable[[str], str] = "{}=".format
 
     def relative(self, file: str, side: int) -> str:
         folder = self.folders[side] + os.sep
         return file.removeprefix(folder) if folder != os.sep else file
 
     def lines(self, statements: Sequence[Statement], side: int) -> list[Line]:
+        def text(statement: Statement) -> str:
+            file = statement.file
+            if self.sources:
+                file = os.path.join(self.sources[side], self.relative(file, side))
+            return linecache.getline(file, statement.first).strip()
+
         found = (
-            Line(("old", "new")[side], self.relative(s.file, side), s.first, text_of(s))
+            Line(("old", "new")[side], self.relative(s.file, side), s.first, text(s))
             for s in statements
         )
         return list(dict.fromkeys(found))
@@ -90,31 +103,69 @@ def portable(seen: Observation, names: Names) -> Observation:
     return seen._replace(raw=raw, signals=None)
 
 
+def unclaimed(name: str, reason: Reason, option: Callable[[str], str]) -> FunctionRecord:
+    """Return the record of a comparison that could not start."""
+    words = Secrets(secrets_of()).text(reason.words(option))
+    return FunctionRecord(name, "inconclusive", words, code=reason.code)
+
+
 def conclude(found: Examination, setting: Setting) -> FunctionRecord:
-    card = found.replay and _card(found.replay, found.original, setting)
-    stable = found.replay is not None and found.replay.stable
+    """A reviewed witness stands for the function if the search found no other."""
+    secrets = Secrets(secrets_of())
+    shown = found.replay or next(iter(found.accepted), None)
+    original = found.original if found.replay else shown and shown.first.case
+    card = shown and _card(_hidden(shown, secrets), secrets.hide(original), setting, secrets)
+    stable = shown is not None and shown.stable
     status: Status = (
-        "divergent" if stable else "inconclusive" if found.blocker else "no_divergence_observed"
+        "divergent" if stable else "inconclusive" if found.reason else "no_divergence_observed"
     )
     never_ran, notes = [], list(found.notes)
-    for side, profile in enumerate(() if found.replay else setting.profiles):
+    notes += [f"Accepted: {card_id(one, setting)}." for one in found.accepted if one is not shown]
+    for side, profile in enumerate(() if shown else setting.profiles):
         never_ran += setting.lines(unrun(profile.own, found.ran[side]), side)
-        if not profile.own and profile.source.sha256 is None:
+        if not profile.own and profile.source.sha256 is None and setting.kind != "property":
             notes.append(
                 f"The source of the {('old', 'new')[side]} version is not available, so its lines "
                 "were not counted."
             )
+    reason = None if stable else found.reason
     return FunctionRecord(
         setting.name,
         status,
-        found.blocker,
+        secrets.text(reason.words(setting.option)) if reason else "",
         found.examples,
         found.returned,
-        found.skipped,
+        {secrets.text(why): times for why, times in found.skipped.items()},
         never_ran,
-        notes,
+        [secrets.text(note) for note in notes],
         card=card,
+        code=reason.code if reason else "",
     )
+
+
+def _hidden(checked: Replay, secrets: Secrets) -> Replay:
+    def hide(trial: Trial) -> Trial:
+        found = trial.mismatch
+        if found:
+            path, old, new = found.difference
+            where = Difference(secrets.text(path), secrets.hide(old), secrets.hide(new))
+            found = found._replace(part=secrets.text(found.part), difference=where)
+        old, new = secrets.observation(trial.old), secrets.observation(trial.new)
+        return trial._replace(case=secrets.hide(trial.case), old=old, new=new, mismatch=found)
+
+    return checked._replace(first=hide(checked.first), runs=tuple(map(hide, checked.runs)))
+
+
+def card_id(checked: Replay, setting: Setting) -> str:
+    """Return what `[[diff.accept]]` names a witness by."""
+    case = Secrets(secrets_of()).hide(checked.first.case)
+    args = {name: encode(value) for name, value in given(setting.parameters, case).items()}
+    old, new = (profile.source.sha256 for profile in setting.profiles)
+    return f"div_{_digest([old, new, setting.name, args, asdict(_rules(setting))])[:16]}"
+
+
+def _digest(data: object) -> str:
+    return sha256_hex(json.dumps(data, sort_keys=True, separators=(",", ":")))
 
 
 def given(parameters: Sequence[Parameter], case: Term) -> dict[str, Term]:
@@ -147,6 +198,8 @@ def call_text(setting: Setting, case: Term, name: str) -> str:
             arguments.append(
                 keyword(parameters[index].name, value) if same or how == "keyword" else value
             )
+    if setting.kind == "setter":
+        return f"{script(target, (), called=False)} = {spell(values[-1])}"
     return script(target, arguments, called=setting.kind != "property")
 
 
@@ -195,7 +248,7 @@ def _signature(trial: Trial, setting: Setting) -> str:
             seen.where and (setting.relative(seen.where[0], side), seen.where[1]),
         )
 
-    return sha256_hex(canonical([part(trial.old, 0), part(trial.new, 1)]))
+    return _digest([part(trial.old, 0), part(trial.new, 1)])
 
 
 def _rules(setting: Setting) -> Rules:
@@ -217,7 +270,7 @@ def _rules(setting: Setting) -> Rules:
     )
 
 
-def _card(checked: Replay, original: Term, setting: Setting) -> CardRecord:
+def _card(checked: Replay, original: Term, setting: Setting, secrets: Secrets) -> CardRecord:
     first = checked.first
     assert first.mismatch is not None
     rules = _rules(setting)
@@ -225,7 +278,7 @@ def _card(checked: Replay, original: Term, setting: Setting) -> CardRecord:
     values = given(setting.parameters, first.case)
     names = [name for value in values.values() for name in names_in(value)]
     witness = Input(
-        call_text(setting, first.case, setting.callee or old.name),
+        secrets.as_code(call_text(setting, first.case, setting.callee or old.name)),
         {name: encode(value) for name, value in values.items()},
         {name: encode(value) for name, value in given(setting.parameters, original).items()},
         not any(map(why_not_importable, names)),
@@ -252,12 +305,9 @@ def _card(checked: Replay, original: Term, setting: Setting) -> CardRecord:
     if first.old.where or first.new.where:
         basis.append("exception source location")
     differ = "differ" if checked.stable else "were seen to differ"
-    identity = canonical(
-        [old.source_sha256, new.source_sha256, setting.name, witness.args, plain(rules)]
-    )
     return CardRecord(
         "ordeal.divergence-evidence/v1",
-        f"div_{sha256_hex(identity)[:16]}",
+        card_id(checked, setting),
         "exploratory" if reservations else "supported",
         Claim(f"On the recorded input, the two versions {differ} at: {place.where}.", setting.name),
         Revisions(old, new),

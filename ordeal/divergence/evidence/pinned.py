@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 
 from ..observe.observation import Kind, Observation, Parameter
+from ..values.codec import Json
 from ..values.terms import Term
+from .secrets import secrets_of
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,7 @@ class Pinned:
     Attributes:
         owner: The object that the new version is, or is a method of.
         roots: Import roots relative to the repository, where they are known.
+        secrets: Those of the process that found it.
     """
 
     kind: Kind
@@ -27,3 +30,14 @@ class Pinned:
     owner: Term = None
     twins: dict[str, str] = field(default_factory=dict)
     roots: tuple[str, ...] = ()
+    secrets: dict[str, str] = field(default_factory=secrets_of, repr=False)
+
+
+@dataclass(frozen=True)
+class PinnedTest:
+    """The same for a witness from a test: how to run it, and what each side gave, as JSON."""
+
+    target: str
+    recipe: Json
+    outcomes: tuple[Json, Json]
+    roots: tuple[str, ...]

@@ -1,12 +1,17 @@
 """The worker that runs guards on the current code."""
 
+import os
+import shutil
 import sys
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import Any
 
+from ..contain import Allow, Folders, confine, learn
 from ..observe.compare import Comparator
 from ..observe.effects import Effects
 from ..observe.isolated import IsolatedSide, forking
+from ..observe.labels import FILES
 from ..observe.limits import Limit, Sandbox
 from ..observe.observation import Observation, Parameter, Request
 from ..observe.process import Channel
@@ -21,16 +26,47 @@ from ..values.names import Names, from_file, resolve
 from ..values.terms import node, packed
 from .card import outcome_text, place_of
 from .records import GuardRecord
+from .secrets import Secrets, secrets_of
+
+_NOT_COPIED = (".git", ".venv", "venv", "node_modules", "__pycache__", ".tox", ".ordeal")
 
 
 def main(channel: Channel) -> None:
+    entered = False
     with suppress(EOFError):
         while True:
-            sys.path[:], record = channel.receive()
+            folder, scratch, search_path, allow, record = channel.receive()
             try:
-                channel.send(_check(record))
+                if not entered:
+                    _enter(folder, scratch, search_path, allow, record)
+                    entered = True
+                answer = _check(record)
             except (Exception, SystemExit) as error:
-                channel.send(("could_not_run", f"{record.target}: {type(error).__name__}: {error}"))
+                answer = "could_not_run", f"{record.target}: {type(error).__name__}: {error}"
+            channel.send((answer[0], Secrets(secrets_of()).text(answer[1])))
+
+
+def _enter(
+    folder: str, scratch: str, search_path: Sequence[str], allow: Allow, record: GuardRecord
+) -> None:
+    """The user's files are only read. A call that is judged by what it writes gets a copy."""
+
+    def import_from(top: str) -> None:
+        sys.path[:] = [
+            *(os.path.normpath(os.path.join(top, r)) for r in record.roots),
+            *search_path,
+        ]
+
+    import_from(folder)
+    if captures := [resolve(capture) for capture, _ in record.side_effects.values()]:
+        allow |= learn(lambda: [capture() for capture in captures])
+    copy = ""
+    if FILES in record.expected.after:
+        skipped = shutil.ignore_patterns(*_NOT_COPIED)
+        copy = shutil.copytree(folder, os.path.join(scratch, "checkout"), True, skipped)
+    top = confine(Folders.under(scratch, copy), allow).folders.checkout or folder
+    os.chdir(top)
+    import_from(top)
 
 
 def _helper(name: str) -> Any:
@@ -45,15 +81,21 @@ def _check(record: GuardRecord) -> tuple[str, str]:
         return decode(data, "the guard")
 
     names = Names()
+    assert record.kind != "test"
     for label, own in record.twins.items():
         with suppress(ImportError, AttributeError):
             names.add_twin(label, resolve(own))
     if record.owner is None:
         subject = Subject(resolve(record.target), record.kind, record.attribute)
     else:
-        owner = build(term(record.owner), names, {})
+        owner = build(Secrets(secrets_of()).reveal(term(record.owner)), names, {})
         subject = Subject(getattr(owner, record.attribute) if record.attribute else owner)
+    known = secrets_of()  # After the import, which may have loaded a `.env` file.
+    if unset := [label.partition(":")[0] for label in record.secrets if label not in known]:
+        return "could_not_run", f"{record.call}: it needs the environment variable {unset[0]}."
+    needed = Secrets({label: known[label] for label in record.secrets})
     options = Options(
+        ignore=tuple(record.ignore),
         timeout=record.timeout,
         max_items=record.max_items,
         rtol=record.rtol,
@@ -70,7 +112,8 @@ def _check(record: GuardRecord) -> tuple[str, str]:
         record.expected.kind,
         packed(term(record.expected.value)),
         tuple((label, packed(term(data))) for label, data in record.expected.after.items()),
-        raw=tuple(build(term(data), names, {}) for data in record.expected.raw) or None,
+        raw=tuple(build(needed.reveal(term(data)), names, {}) for data in record.expected.raw)
+        or None,
     )
 
     effects = Effects(options.side_effects)
@@ -88,7 +131,7 @@ def _check(record: GuardRecord) -> tuple[str, str]:
             remote=True,
         )
 
-    case = node("tuple", map(term, record.arguments))
+    case = needed.reveal(node("tuple", map(term, record.arguments)))
     comparator = Comparator(record.rtol, record.atol, record.relaid)
     call = record.call.replace("\n", "; ")
     with effects.restored(), closing(IsolatedSide(forking(runner, options, "guard"))) as side:
@@ -97,7 +140,9 @@ def _check(record: GuardRecord) -> tuple[str, str]:
             (seen,) = side.finish()
             if seen.kind in ("failed", "skipped"):
                 return "could_not_run", f"{call}: {thaw(seen.value)[1]}."
+            seen = needed.observation(seen)
             if found := mismatch(expected, seen, comparator, options, names):
+                seen = Secrets(known).observation(seen)
                 place = place_of(found)
                 told = f"{call}\n  expected: {outcome_text(expected)}"
                 told += f"\n  observed: {outcome_text(seen)}"

@@ -1,13 +1,12 @@
-"""The saved formats, field for field. A field may be added, with a default; none may change."""
+"""The saved formats, field for field. `formats.py` reads and writes them."""
 
-import json
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-CARD_SCHEMA = "ordeal.divergence-evidence/v1"
-REPORT_SCHEMA = "ordeal.divergence-revisions/v1"
-GUARD_SCHEMA = "ordeal.divergence-guard/v1"
+REPORT_SCHEMA = "ordeal.divergence-revisions/v2"
+GUARD_SCHEMA = "ordeal.divergence-guard/v2"
 
+Mark = Literal["witnessed", "accepted", "exercised", "unused", "not reached", "not compared"]
 Status = Literal["divergent", "no_divergence_observed", "inconclusive", "proven_equivalent"]
 
 
@@ -130,7 +129,14 @@ class Line:
 
 @dataclass(frozen=True)
 class FunctionRecord:
-    """One comparison. `changed` is None outside a comparison of revisions."""
+    """One comparison.
+
+    Attributes:
+        changed: None outside a comparison of revisions.
+        code: The kind of `reason`, for a program to go by.
+        decisive: False if it is inconclusive, but no changed line waits on it.
+        same_cause: The function whose witness, shown in its place, ran the same changed lines.
+    """
 
     name: str
     status: Status
@@ -143,6 +149,9 @@ class FunctionRecord:
     changed: bool | None = None
     accepted: str = ""
     card: CardRecord | None = None
+    code: str = ""
+    decisive: bool = True
+    same_cause: str = ""
 
 
 @dataclass(frozen=True)
@@ -150,7 +159,7 @@ class SurfaceChange:
     """A change in what callers can name or pass. One that `breaks` no caller is only listed."""
 
     name: str
-    kind: Literal["removed", "renamed", "signature", "added", "constant"]
+    kind: Literal["removed", "renamed", "signature", "kind", "bases", "added", "constant"]
     detail: str
     breaks: bool
     accepted: str = ""
@@ -163,10 +172,51 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class ReportRecord:
+class ChangedLine:
+    """A statement that only one side has, or at line 0 a file that is not Python.
+
+    Attributes:
+        side: "old" or "new".
+        name: The function, class or module that it is in.
+        mark: "witnessed" or "accepted" if a witness ran it. "exercised" if it ran, and what it did
+            was compared. "unused" if no code of both sides refers to it. The other two are gaps.
+        detail: What witnessed or exercised it, or why it is a gap.
+        beside: The nearest line of the candidate.
+    """
+
+    side: str
+    file: str
+    line: int
+    text: str
+    name: str
+    mark: Mark
+    detail: str
+    beside: int
+
+    @property
+    def is_gap(self) -> bool:
+        return self.mark in ("not reached", "not compared")
+
+
+@dataclass(frozen=True)
+class ShownLine:
+    sign: Literal["-", "+", " "]
+    number: int
+    text: str
+    mark: Mark | None
+
+
+@dataclass(frozen=True)
+class Hunk:
+    file: str
+    lines: list[ShownLine]
+
+
+@dataclass(frozen=True)
+class ReportRecordV1:
     """`gaps` are what could not be compared, other than single functions."""
 
-    schema: Literal["ordeal.divergence-revisions/v1"]
+    schema: str
     target: str | None
     base: Revision
     candidate: Revision
@@ -175,6 +225,15 @@ class ReportRecord:
     gaps: list[str]
     never_ran: list[Line]
     notes: list[str]
+
+
+@dataclass(frozen=True)
+class ReportRecord(ReportRecordV1):
+    """`diff` has the hunks in which `lines` stand, and `containment` says which kind held."""
+
+    lines: list[ChangedLine] = field(default_factory=list)
+    diff: list[Hunk] = field(default_factory=list)
+    containment: str = ""
 
 
 @dataclass(frozen=True)
@@ -189,7 +248,7 @@ class Expected:
 
 
 @dataclass(frozen=True)
-class GuardRecord:
+class GuardRecordV1:
     """A witness with the outcome that it must have. Helpers are named as `module:name`.
 
     Attributes:
@@ -198,9 +257,9 @@ class GuardRecord:
         twins: Classes that the witness names, and the ones that stand in for them.
     """
 
-    schema: Literal["ordeal.divergence-guard/v1"]
+    schema: str
     target: str
-    kind: Literal["function", "constructor", "method", "property", "setter"]
+    kind: Literal["function", "constructor", "method", "property", "setter", "test"]
     attribute: str
     owner: Any
     roots: list[str]
@@ -223,16 +282,16 @@ class GuardRecord:
     timeout: float
 
 
-def plain(record: Any) -> Any:
-    """Return a record as JSON data."""
-    if is_dataclass(record):
-        return {name: plain(value) for name, value in vars(record).items()}
-    if isinstance(record, dict):
-        return {key: plain(value) for key, value in record.items()}
-    if isinstance(record, list | tuple):
-        return [plain(item) for item in record]
-    return record.encode(errors="backslashreplace").decode() if type(record) is str else record
+@dataclass(frozen=True)
+class GuardRecord(GuardRecordV1):
+    """Attributes:
+    allow: The `paths`, `commands` and `hosts` that the call may use. A path in the repository is
+        relative to it.
+    secrets: The environment variables that its values refer to.
+    recipe: For a witness from a test, how to run it. `expected.value` is then what it observed.
+    """
 
-
-def canonical(data: object) -> str:
-    return json.dumps(data, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    allow: dict[str, list[str]] = field(default_factory=dict)
+    ignore: list[str] = field(default_factory=list)
+    secrets: list[str] = field(default_factory=list)
+    recipe: Any = None

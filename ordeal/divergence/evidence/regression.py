@@ -10,7 +10,9 @@ from pprint import pformat
 from ...core.errors import ConfigError, HarnessError
 from ...core.files import StrPath, workspace_root, write_atomic
 from ..values.names import short
-from .guard import Guard, check_guard, guards_for
+from .checking import check_guard
+from .guard import Guard
+from .guarding import guards_for
 from .results import DiffResult
 
 _ENGINE = __name__.rsplit(".", 2)[0]
@@ -57,10 +59,13 @@ def _root(results: Sequence[DiffResult], target: Path) -> Path:
 def _test(guard: Guard, result: DiffResult, expected: str) -> str:
     assert result.witness is not None
     outcome = result.witness.old if expected == "old" else result.witness.new
-    name = re.sub(r"\W+", "_", short(guard.target), flags=re.ASCII).strip("_")
+    name = re.sub(r"\W+", "_", short(guard.target.rpartition("::test_")[2]), flags=re.ASCII).strip(
+        "_"
+    )
     # Escaped, so that text from the compared code cannot end the comment.
     comments = (
-        re.sub(r"[^ -~]", lambda c: ascii(c[0])[1:-1], line)[:300] for line in (guard.call, outcome)
+        re.sub(r"[^ -~]", lambda c: ascii(c[0])[1:-1], line)[:300]
+        for line in (*guard.call.split("\n"), outcome)
     )
     data = pformat(json.loads(guard.data), width=88, sort_dicts=False).replace(
         "\n", "\n" + " " * 12

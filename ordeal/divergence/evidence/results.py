@@ -1,6 +1,5 @@
 """What a comparison returns."""
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -17,27 +16,27 @@ from ..values.codec import Json, decode
 from ..values.names import Names
 from ..values.spell import spell
 from ..values.terms import Term
-from .documents import function_document, report_document, status_of
-from .pinned import Pinned
+from .annotations import github_annotations
+from .documents import function_document
+from .formats import plain, to_json
+from .pinned import Pinned, PinnedTest
 from .records import (
     CardRecord,
+    ChangedLine,
     FunctionRecord,
     Line,
     ReportRecord,
     Revision,
     Status,
     SurfaceChange,
-    plain,
 )
+from .review import report_document, status_of
+from .secrets import Secrets
 from .trust import is_harmless
 
 Row = dict[str, str | int | bool | None]
 
 _EXIT_CODES: dict[Status, ExitCode] = {"divergent": 1, "inconclusive": 2}
-
-
-def to_json(data: object) -> str:
-    return json.dumps(data, indent=2, allow_nan=False) + "\n"
 
 
 class Card(dict[str, Json]):
@@ -57,7 +56,7 @@ class Card(dict[str, Json]):
 
     def to_dict(self) -> dict[str, Json]:
         """Return a copy that may be changed."""
-        return dict(plain(self._record))
+        return plain(self._record)
 
     def save(self, path: StrPath) -> Path:
         return write_atomic(path, to_json(self.to_dict()))
@@ -151,7 +150,7 @@ class DiffResult(Verdict):
     """The comparison of one function. `saved` lists the files that were written."""
 
     _record: FunctionRecord
-    _pinned: Pinned | None = None
+    _pinned: Pinned | PinnedTest | None = None
     _options: Options | None = None
     _names: Names | None = None
     saved: tuple[Path, ...] = ()
@@ -168,6 +167,11 @@ class DiffResult(Verdict):
     def reason(self) -> str:
         """Why the result is inconclusive and what to do, or what proved it; else empty."""
         return self._record.reason
+
+    @property
+    def code(self) -> str:
+        """The kind of `reason` that makes the result inconclusive, such as "refused"."""
+        return self._record.code
 
     @property
     def examples(self) -> int:
@@ -194,8 +198,10 @@ class DiffResult(Verdict):
         card = self._record.card
         if card is None or self.status != "divergent":
             return None
+        secrets = Secrets(self._pinned.secrets if isinstance(self._pinned, Pinned) else {})
         terms = {
-            name: decode(value, f"witness.args.{name}") for name, value in card.witness.args.items()
+            name: secrets.reveal(decode(value, f"witness.args.{name}"))
+            for name, value in card.witness.args.items()
         }
         seen = card.observations
         return Witness(
@@ -244,11 +250,7 @@ class DiffResult(Verdict):
         return _EXIT_CODES.get(self.status, 0)
 
     def document(self) -> Document:
-        return function_document(
-            self._record,
-            bool(self._options and self._options.compare_output),
-            [shown_path(path) for path in self.saved],
-        )
+        return function_document(self._record, [shown_path(path) for path in self.saved])
 
     def to_dict(self) -> dict[str, object]:
         data = plain(self._record)
@@ -296,6 +298,11 @@ class RevisionsResult(Verdict):
         return tuple(self._record.gaps)
 
     @property
+    def lines(self) -> tuple[ChangedLine, ...]:
+        """The changed statements, each marked as witnessed, exercised or a gap."""
+        return tuple(self._record.lines)
+
+    @property
     def never_ran(self) -> tuple[Line, ...]:
         """The changed statements that no input reached."""
         return tuple(self._record.never_ran)
@@ -322,6 +329,10 @@ class RevisionsResult(Verdict):
         from .regression import write_regression
 
         return write_regression(self.functions, path, expected)
+
+    def github_annotations(self) -> list[str]:
+        """Return workflow commands. Printed in GitHub Actions, they mark a pull request's lines."""
+        return github_annotations(self._record)
 
     def rows(self) -> list[Row]:
         """A row for each function, as `pandas.DataFrame` takes them."""

@@ -69,13 +69,20 @@ class Worker:
             os.close(watched)
         self.channel = Channel(ours)
 
-    def close(self) -> str:
-        """Kill it and all that it started, and say how it ended. This is safe to repeat."""
-        if self._process.returncode is None:
+    def close(self, patience: float = 0) -> str:
+        """Kill it and all that it started, and say how it ended. This is safe to repeat.
+
+        Args:
+            patience: Seconds for one that is already ending to give its own status.
+        """
+        if self._lifeline >= 0:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(patience)
             with suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
             os.close(self._lifeline)
+            self._lifeline = -1
             self.channel.close()
         return describe_exit(self._process.returncode)
 

@@ -22,9 +22,10 @@ _STAND_IN = (
 
 
 class Checkouts(NamedTuple):
-    """`notes` say what was supplied from outside Git."""
+    """`notes` say what was supplied from outside Git. `scratch` goes when the folders do."""
 
     folders: tuple[str, str]
+    scratch: str
     notes: list[str]
 
 
@@ -45,18 +46,45 @@ def checked_out(
         try:
             for commit, folder in zip(commits, folders, strict=True):
                 if commit == WORKING_TREE:
-                    folder.mkdir()
-                    for path in repository.working_files():
-                        _copy(repository.root / path, folder / path)
+                    _export_working_tree(repository, folder)
                 else:
                     repository.export(commit, folder)
+            (home / "scratch").mkdir()
             notes = _supply(repository, folders, borrow)
         except OSError as error:
             raise HarnessError(f"The revisions cannot be checked out: {error}") from None
-        yield Checkouts((str(folders[0]), str(folders[1])), notes)
+        yield Checkouts((str(folders[0]), str(folders[1])), str(home / "scratch"), notes)
     finally:
-        shutil.rmtree(home, ignore_errors=True)
+        _remove(home)
         os.close(lock)
+
+
+def _export_working_tree(repository: Repository, folder: Path) -> None:
+    """What a sparse checkout leaves off the disk is still part of the project."""
+    repository.export("HEAD", folder)
+    edited = repository.uncommitted()
+    for path in edited:
+        if (folder / path).is_symlink() or (folder / path).is_file():
+            (folder / path).unlink()
+        elif (folder / path).is_dir():
+            shutil.rmtree(folder / path)
+    for path in edited:
+        _copy(repository.root / path, folder / path)
+    for parent in {parent for path in edited for parent in Path(path).parents[:-1]}:
+        with suppress(OSError):  # An empty folder would import as a namespace package.
+            os.removedirs(folder / parent)
+    folder.mkdir(exist_ok=True)
+
+
+def _remove(folder: Path) -> None:
+    """Compared code may have taken the permissions off a folder of its own."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, names, _ in os.walk(folder):
+        for inner in (Path(parent, name) for name in names):
+            with suppress(OSError):
+                if not inner.is_symlink():
+                    inner.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _sweep() -> None:
@@ -67,7 +95,7 @@ def _sweep() -> None:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 if os.fstat(lock).st_uid == os.getuid():
-                    shutil.rmtree(marker.parent, ignore_errors=True)
+                    _remove(marker.parent)
             finally:
                 os.close(lock)
 

@@ -1,11 +1,14 @@
 """The `[diff]` table of `ordeal.toml`."""
 
+import math
+import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from ...core.errors import ConfigError
 from ...core.files import StrPath
+from ..contain import Allow
 from ..options import Options
 
 _OPTIONS = (
@@ -18,8 +21,28 @@ _OPTIONS = (
     "rtol",
     "atol",
     "compare_output",
+    "allow",
+    "ignore",
 )
+MAX_TIME = 60.0
 NAMED = ("normalize", "compare", "strategies")
+
+
+class Acceptance(Protocol):
+    """An entry of `accept`."""
+
+    name: str
+    id: str
+    reason: str
+
+
+def check_max_time(seconds: object) -> None:
+    if (
+        isinstance(seconds, bool)
+        or not isinstance(seconds, int | float)
+        or not 0 < seconds < math.inf
+    ):
+        raise ConfigError(f"max_time is {seconds!r}, but must be seconds, above 0.")
 
 
 def load_config(path: StrPath | None, here: Path, root: Path) -> dict[str, Any]:
@@ -42,7 +65,15 @@ def load_config(path: StrPath | None, here: Path, root: Path) -> dict[str, Any]:
             raise ConfigError(
                 f'{path}: diff.{key} is {config[key]!r}, but must be like "tests.helpers:{key}".'
             )
+    folder = Path(path).resolve().parent
+    if (
+        os.sep in config.get("python", "")
+        or Path(folder, config.get("python", os.devnull)).is_dir()
+    ):
+        config["python"] = os.path.join(folder, os.path.expanduser(config["python"]))
     try:
+        config["allow"] = Allow.parse(config.get("allow"), folder)
+        check_max_time(config.get("max_time", MAX_TIME))
         Options(**options_in(config))
     except ConfigError as error:
         raise ConfigError(f"{path}: diff.{error}") from None

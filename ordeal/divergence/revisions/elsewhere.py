@@ -1,12 +1,13 @@
 """Asking a `World` that is in another process."""
 
+import os
 import socket
 import traceback
 from contextlib import suppress
 from typing import Any
 
 from ...core.errors import ConfigError
-from ..observe.process import Channel, Child, Silent
+from ..observe.process import Channel, Child, Silent, describe_exit
 from .world import World
 
 IMPORT_SECONDS = 120
@@ -22,7 +23,7 @@ class Elsewhere:
     def __init__(self, world: World) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
-            self._child = Child(lambda: _host(world, Channel(theirs)))
+            Child(lambda: _attend(world, Channel(theirs)))  # It ends when this process does.
         self._channel = Channel(ours)
 
     def post(self, method: str, *args: object, end: socket.socket | None = None) -> None:
@@ -33,9 +34,8 @@ class Elsewhere:
         try:
             error, value = self._channel.receive(IMPORT_SECONDS)
         except EOFError:
-            raise Lost(f"the interpreter {self._child.end()}") from None
+            raise Lost("the interpreter died") from None
         except Silent:
-            self._child.end()
             raise Lost(f"no answer in {IMPORT_SECONDS} s") from None
         if error:
             raise error
@@ -44,6 +44,15 @@ class Elsewhere:
     def ask(self, method: str, *args: object, end: socket.socket | None = None) -> Any:
         self.post(method, *args, end=end)
         return self.answer()
+
+
+def _attend(world: World, channel: Channel) -> None:
+    """Say how the host ended. The driver, once it is contained, cannot wait for a process."""
+    if host := os.fork():
+        code = os.waitstatus_to_exitcode(os.waitpid(host, 0)[1])
+        channel.send((Lost(f"the interpreter {describe_exit(code)}"), None))
+    else:
+        _host(world, channel)
 
 
 def _host(world: World, channel: Channel) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 from collections.abc import Mapping
 from functools import cache
@@ -38,9 +39,9 @@ def _run(
 
 @cache
 def _repository_variables() -> frozenset[str]:
-    return frozenset(
-        _run("/", ("rev-parse", "--local-env-vars"), os.environ).stdout.decode().split()
-    )
+    """Settings given through the environment, such as `safe.directory`, belong to no repository."""
+    listed = _run("/", ("rev-parse", "--local-env-vars"), os.environ).stdout.decode().split()
+    return frozenset(listed) - {"GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"}
 
 
 def clean_environment() -> dict[str, str]:
@@ -69,9 +70,7 @@ class Repository:
     def git(self, *args: str, **env: str) -> str:
         done = _run(self.root, args, {**self._env, **env})
         if done.returncode:
-            raise HarnessError(
-                f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}"
-            )
+            raise HarnessError(f"Git failed: {done.stderr.decode(errors='replace').strip()}")
         return os.fsdecode(done.stdout)
 
     def _paths(self, *args: str) -> list[str]:
@@ -95,11 +94,8 @@ class Repository:
         missing = f"The ref {ref!r} does not exist in this repository."
         if not self._ask("rev-list", "-n1", "--all"):
             raise ConfigError(f"{missing} It has no commits yet.")
-        if self._ask("rev-parse", "--is-shallow-repository") == "true":
-            raise ConfigError(
-                f"{missing} The clone is shallow: deepen it with `git fetch --unshallow`, or with "
-                "`fetch-depth: 0` in GitHub Actions."
-            )
+        if self._is_shallow():
+            raise ConfigError(f"{missing} {self._fetch_advice(ref)}")
         if re.search(r"[~^]", ref) and self.find(re.split(r"[~^]", ref)[0]):
             raise ConfigError(f"{missing} Its history does not go back that far.")
         known = self._ask("for-each-ref", "--format=%(refname:short)").split()
@@ -112,9 +108,26 @@ class Repository:
         for branch in _MAIN_BRANCHES:
             if (tip := self.find(branch)) and (found := self.merge_base(tip, commit)):
                 return (branch if found == tip else f"merge base with {branch}"), found
+        if self._is_shallow():
+            raise ConfigError(f"There is no base to compare with. {self._fetch_advice('main')}")
         raise ConfigError(
             "There is no main or master branch to compare with. Name one with --base-ref."
         )
+
+    def _is_shallow(self) -> bool:
+        return self._ask("rev-parse", "--is-shallow-repository") == "true"
+
+    def _fetch_advice(self, ref: str) -> str:
+        """Deepening a clone of one branch does not bring any other."""
+        start = re.split(r"[~^]", ref)[0]
+        advice = "The clone is shallow: deepen it with `git fetch --unshallow`"
+        if not self.find(start) and not re.fullmatch("[0-9a-f]{7,}", start):
+            branch = start.removeprefix("origin/")
+            wanted = shlex.quote(
+                f"{branch}:refs/{'remotes' if branch != start else 'heads'}/{start}"
+            )
+            advice += f", and fetch the base with `git fetch origin {wanted}`"
+        return f"{advice}. In GitHub Actions, set `fetch-depth: 0`."
 
     def merge_base(self, a: str, b: str) -> str:
         return self._ask("merge-base", a, b)
@@ -124,11 +137,19 @@ class Repository:
 
         Unlike `git worktree add`, that leaves nothing in the repository if we are killed.
         """
-        index = {"GIT_INDEX_FILE": f"{folder}.index"}
+        index = f"{folder}.index"
         folder.mkdir(exist_ok=True)
-        self.git("read-tree", commit, **index)
-        self.git("checkout-index", "--all", "--force", f"--prefix={folder}/", **index)
-        os.unlink(index["GIT_INDEX_FILE"])
+        # A file that its filter cannot supply, such as one of Git LFS, stays as Git has it.
+        filters = self._ask("config", "--name-only", "--get-regexp", r"^filter\..*\.required$")
+        self.git(
+            *(word for name in filters.splitlines() for word in ("-c", f"{name}=false")),
+            f"--work-tree={folder}",
+            # Unlike `checkout-index`, this fetches all that a partial clone lacks at once.
+            *("read-tree", "-u", "--reset", "--no-recurse-submodules", commit),
+            GIT_INDEX_FILE=index,
+            GIT_LFS_SKIP_DOWNLOAD_ERRORS="1",
+        )
+        os.unlink(index)
         for entry in (
             self._paths("ls-tree", "-r", commit) if (folder / ".gitmodules").exists() else ()
         ):
@@ -138,9 +159,6 @@ class Repository:
                 submodule = Repository(self.root / path)
                 if submodule.find(pinned):
                     submodule.export(pinned, folder / path)
-
-    def working_files(self) -> list[str]:
-        return self._paths("ls-files", "--cached", "--others", "--exclude-standard")
 
     def ignored_files(self) -> list[str]:
         """What Git ignores in the working tree. A wholly ignored folder is one entry."""

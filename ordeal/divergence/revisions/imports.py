@@ -8,9 +8,39 @@ from collections.abc import Iterable
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..observe.installed import is_installed
+
+
+class Entrance(NamedTuple):
+    """Sets a process up to import from a checkout. It can be sent to another process.
+
+    Attributes:
+        roots: Relative to the repository.
+        search_path: For the project's dependencies.
+    """
+
+    repository: str
+    roots: tuple[str, ...]
+    search_path: tuple[str, ...]
+    modules: tuple[str, ...]
+
+    def __call__(self, checkout: str) -> "Uninstalled":
+        roots = [os.path.normpath(os.path.join(checkout, root)) for root in self.roots]
+        working = f"{self.repository}/"
+        outside = (
+            p for p in self.search_path if not f"{p}/".startswith(working) or is_installed(f"{p}/")
+        )
+        sys.path[:] = [*roots, *outside]
+        # Any Python that the code starts gets the whole paths. The code itself sees relative ones,
+        # which are the same on both sides.
+        os.environ["PYTHONPATH"] = os.pathsep.join(root or "." for root in self.roots)
+        os.putenv("PYTHONPATH", os.pathsep.join(roots))
+        metadata = Uninstalled(checkout, self.modules)
+        sys.meta_path.insert(0, Border(self.repository, checkout, self.modules))
+        sys.meta_path.append(metadata)
+        return metadata
 
 
 class Border:

@@ -2,25 +2,28 @@
 
 import os
 import select
+import tempfile
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import ConfigError, HarnessError
 from ..evidence.records import FunctionRecord
 from ..observe.process import Silent
 from ..observe.worker import Worker
-from .checkouts import checked_out
+from .checkouts import Checkouts, checked_out
 from .git import Repository, clean_environment
-from .job import Compared, Job, Key, Plan
+from .job import Compared, Job, Plan, Task
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
 _SHARES = 16  # Each share costs two checkouts and an import.
 _QUIET_SECONDS = 180
+_OVERTIME = 1.5  # After the deadline, for a search to hand in what it has.
+_REPLAY_OVERTIME = 20  # For one that has a witness in hand.
 
 
 def cores() -> int:
@@ -31,143 +34,183 @@ class _Lost(Exception):
     """A worker gave no result. The argument says why."""
 
 
-class Lanes:
-    """Local workers. One starts at once, so that it gets ready while the checkouts are made."""
+@dataclass
+class _Errand:
+    task: Task | None
+    heard: float
+    importing: tuple[int, str] | None = None
+    phase: str = ""
 
-    def __init__(self) -> None:
+
+class Lanes:
+    """Local workers. They start early, so that they get ready while the checkouts are made."""
+
+    def __init__(self, python: str) -> None:
+        self._python = python
         self._all: list[Worker] = []
         self._idle: list[Worker] = []
         self._spare: list[Worker] = []
-        self._setup: tuple[Job, tuple[str, str]] | None = None
         self._unimportable: dict[tuple[int, str], str] = {}
-        self._importing: dict[Worker, tuple[int, str] | None] = {}
+        self._busy: dict[Worker, _Errand] = {}
+
+    @property
+    def busy(self) -> int:
+        return len(self._busy)
 
     def warm(self, count: int) -> None:
         for _ in range(count):
-            self._all.append(Worker("revisions.driver", os.sep, clean_environment()))
+            self._all.append(Worker("revisions.driver", os.sep, clean_environment(), self._python))
             self._spare.append(self._all[-1])
 
-    def prepare(self, job: Job, folders: tuple[str, str]) -> None:
-        self._setup = job, folders
+    def prepare(self, job: Job, checkouts: Checkouts) -> None:
+        self._job, self._checkouts = job, checkouts
         self._quiet = _QUIET_SECONDS + 60 * job.options.timeout * job.options.replay_attempts
 
-    def _send(self, key: Key | None) -> Worker:
-        assert self._setup is not None
+    def start(self, task: Task | None) -> Worker:
+        """Give a worker a function to compare or, for None, have it survey the revisions."""
         if not self._idle and not self._spare:
             self.warm(1)
         fresh = not self._idle
         worker = self._spare.pop(0) if fresh else self._idle.pop()
         with suppress(OSError):  # If it has died, reading from it will say how.
             if fresh:
-                worker.channel.send((*self._setup, self._unimportable))
-            worker.channel.send(key)
+                scratch = tempfile.mkdtemp(dir=self._checkouts.scratch)
+                folders = self._checkouts.folders
+                worker.channel.send((self._job, folders, scratch, self._unimportable))
+            worker.channel.send(task)
+        self._busy[worker] = _Errand(task, time.time())
         return worker
 
     def _read(self, worker: Worker, timeout: float) -> Any:
-        """Return the worker's result, or None if it only said that it is alive."""
+        """Return the worker's result, or None if it has none yet."""
+        errand = self._busy[worker]
         try:
             kind, value = worker.channel.receive(timeout)
         except EOFError:
-            kind, value = "lost", f"the interpreter {worker.close()}"
+            kind, value = "lost", f"the interpreter {worker.close(patience=5)}"
         except Silent:
+            if time.time() < errand.heard + self._quiet:
+                return None
             kind, value = "lost", f"no answer in {self._quiet:g} s"
+        errand.heard = time.time()
         if kind == "refused":
             raise ConfigError(value)
-        if kind == "lost":
-            worker.close()
-            raise _Lost(
-                value.removeprefix("at the candidate, ") if self._importing.get(worker) else value
-            )
+        if kind in ("lost", "candidate lost"):
+            self._drop(worker)
+            where = "at the candidate, " if kind != "lost" and not errand.importing else ""
+            raise _Lost(where + value)
         if kind == "importing":
-            self._importing[worker] = value
-        if kind == "done":
+            errand.importing = value
+        elif kind == "working":
+            errand.phase = value
+        else:
+            del self._busy[worker]
             self._idle.append(worker)
             return value
         return None
 
+    def _drop(self, worker: Worker) -> None:
+        del self._busy[worker]
+        worker.close()
+
+    def _is_overdue(self, errand: _Errand) -> bool:
+        replaying = errand.phase not in ("", "search")
+        overtime = _REPLAY_OVERTIME * self._job.options.timeout / 2 if replaying else 0
+        return time.time() > self._job.deadline + _OVERTIME + overtime
+
     def plan(self) -> Plan:
         while True:
-            worker = self._send(None)
+            worker = self.start(None)
+            errand = self._busy[worker]
             try:
-                while (plan := self._read(worker, self._quiet)) is None:
-                    pass
-                return plan  # type: ignore[no-any-return]
+                while not self._is_overdue(errand):
+                    if (plan := self._read(worker, 0.2)) is not None:
+                        return plan  # type: ignore[no-any-return]
             except _Lost as lost:
-                if (culprit := self._importing.get(worker)) is None:
+                if errand.importing is None:
                     raise HarnessError(f"The revisions could not be surveyed: {lost}") from None
-                self._unimportable[culprit] = str(lost)
+                self._unimportable[errand.importing] = str(lost)
+                continue
+            self._drop(worker)
+            what = errand.importing[1] if errand.importing else "the revisions"
+            return Plan(gaps=[f"Time ran out while importing {what}. Raise --max-time."])
 
-    def compare(self, keys: Sequence[Key], jobs: int) -> Iterator[tuple[Key, Compared]]:
-        pending = deque(keys)
-        busy: dict[Worker, tuple[Key, float]] = {}
-        while pending or busy:
-            while pending and len(busy) < jobs:
-                key = pending.popleft()
-                busy[self._send(key)] = key, time.monotonic()
-            poll = select.poll()
-            for worker in busy:
-                poll.register(worker.channel.socket, select.POLLIN)
-            ready = {descriptor for descriptor, _ in poll.poll(1000)}
-            for worker, (key, heard) in list(busy.items()):
-                if (
-                    worker.channel.socket.fileno() not in ready
-                    and time.monotonic() < heard + self._quiet
-                ):
-                    continue
-                try:
-                    result = self._read(worker, 0)
-                except _Lost as lost:
-                    result = Compared(
-                        FunctionRecord(str(key), "inconclusive", f"its worker was lost: {lost}")
-                    )
-                busy[worker] = key, time.monotonic()
-                if result is not None:
-                    del busy[worker]
-                    yield key, result
+    def finished(self, wait: float) -> Iterator[tuple[Task, Compared | None]]:
+        """Yield the tasks that end within a while. One that overruns the deadline has no result."""
+        poll = select.poll()
+        for worker in self._busy:
+            poll.register(worker.channel.socket, select.POLLIN)
+        poll.poll(wait * 1000)
+        for worker, errand in list(self._busy.items()):
+            assert errand.task is not None
+            name = str(errand.task.key)
+            try:
+                result = self._read(worker, 0)
+            except _Lost as lost:
+                reason = f"its worker was lost: {lost}"
+                result = Compared(name, FunctionRecord(name, "inconclusive", reason, code="lost"))
+            if result is not None:
+                yield errand.task, result
+            elif self._is_overdue(errand):
+                self._drop(worker)
+                yield errand.task, None
+
+    def abandon(self, is_idle_work: Callable[[Task], bool]) -> None:
+        """Stop the searches that can no longer add anything."""
+        for worker, errand in list(self._busy.items()):
+            if errand.task and is_idle_work(errand.task):
+                self._drop(worker)
 
     def close(self) -> None:
         for worker in self._all:
             worker.close()
 
 
-def compare_share(job: Job, keys: Sequence[Key]) -> list[tuple[Key, Compared]]:
+def compare_share(job: Job, tasks: Sequence[Task]) -> list[tuple[Task, Compared | None]]:
     """What an executor runs. It needs nothing of the caller's but the repository."""
-    with closing(Lanes()) as lanes:
+    results: list[tuple[Task, Compared | None]] = []
+    with closing(Lanes(job.interpreter.program)) as lanes:
         lanes.warm(1)
         commits = [revision.commit for revision in job.revisions]
         with (
             checked_out(Repository(job.repository), commits, job.borrow) as checkouts,
             closing(lanes),
         ):
-            lanes.prepare(job, checkouts.folders)
-            return list(lanes.compare(keys, 1))
+            lanes.prepare(job, checkouts)
+            for task in tasks:
+                if time.time() < job.deadline:
+                    lanes.start(task)
+                while lanes.busy:
+                    results += lanes.finished(1)
+    return results
 
 
 def on_executor(
     executor: "Executor",
     job: Job,
-    keys: Sequence[Key],
+    tasks: Sequence[Task],
     on_failure: Callable[[BaseException], object],
-) -> Iterator[tuple[Key, Compared]]:
-    """Yield what the executor manages to compare. The caller does any that are left."""
+) -> Iterator[tuple[Task, Compared | None]]:
+    """Yield what the executor manages to compare in time. The caller does any that are left."""
     from concurrent.futures import CancelledError, as_completed
 
     # A Dask client is not an executor, but has one.
     executor = getattr(executor, "get_executor", lambda: executor)()
-    count = min(_SHARES, (len(keys) + 1) // 2)
-    futures: list[Future[list[tuple[Key, Compared]]]] = []
+    count = min(_SHARES, (len(tasks) + 1) // 2)
+    futures: list[Future[list[tuple[Task, Compared | None]]]] = []
     try:
         try:
             futures += (
-                executor.submit(compare_share, job, keys[start::count]) for start in range(count)
+                executor.submit(compare_share, job, tasks[start::count]) for start in range(count)
             )
         except Exception as error:
             on_failure(error)
-        for future in as_completed(futures):
-            try:
-                yield from future.result()
-            except (Exception, CancelledError) as error:
-                on_failure(error)
+        with suppress(TimeoutError):
+            for future in as_completed(futures, job.deadline - time.time() + _REPLAY_OVERTIME):
+                try:
+                    yield from future.result()
+                except (Exception, CancelledError) as error:
+                    on_failure(error)
     finally:
         for future in futures:
             future.cancel()

@@ -3,20 +3,22 @@
 import ast
 import os
 import re
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from ...core.errors import ConfigError, did_you_mean
+from .names import is_public
+from .outline import parse
 
 _ASIDE = frozenset(
     [
         *("tests", "test", "testing", "docs", "doc", "examples", "example", "benchmarks"),
-        *("scripts", "migrations"),
+        *("scripts"),
     ]
 )
 _TOOLING = frozenset(["setup", "conftest", "noxfile", "fabfile", "manage", "__main__"])
+_ALWAYS_TOOLING = ("conftest", "__main__")
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
@@ -36,19 +38,6 @@ def is_test(path: str) -> bool:
     return named or not {"tests", "test"}.isdisjoint(folders)
 
 
-def syntax_of(file: Path) -> ast.Module | None:
-    with (
-        suppress(OSError, SyntaxError, ValueError, RecursionError),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        return ast.parse(file.read_bytes())
-    return None
-
-
-def is_public(module: str) -> bool:
-    return not any(part.startswith("_") for part in module.split(".")[1:])
-
-
 class Layout:
     """The modules of both revisions together.
 
@@ -61,11 +50,17 @@ class Layout:
     """
 
     def __init__(self, folders: Sequence[str], preferred: Iterable[str]) -> None:
-        self._folders = folders
+        self.folders = folders
         self.files = sorted({path for folder in folders for path in files_in(folder)})
         self._sources = [path for path in self.files if path.endswith(".py")]
         self._packages = {os.path.dirname(p) for p in self._sources if p.endswith("/__init__.py")}
         projects = [os.path.dirname(p) for p in self.files if os.path.basename(p) in _PROJECT_FILES]
+        self._projects = {"", *projects}
+        self._suites = {
+            os.path.dirname(p) for p in self._sources if os.path.basename(p).startswith("test_")
+        }
+        self._words_in: dict[str, set[str]] = {}
+        self._imports_in: dict[str, set[str]] = {}
         usual = [
             os.path.join(project, inner).rstrip("/")
             for project in ("", *projects)
@@ -153,12 +148,34 @@ class Layout:
     def _under(self, package: str) -> list[str]:
         return sorted(n for n in self.modules if n == package or n.startswith(f"{package}."))
 
-    @staticmethod
-    def is_aside(path: str, within: str = "") -> bool:
-        """Whether a file is a test, a script or an example, which importing might set running."""
+    def is_aside(self, path: str, within: str = "") -> bool:
+        """Whether a file is a test, a script or an example, which importing might set running.
+
+        A folder's name says so only at the top of a project: `shop/scripts` is part of `shop`.
+        """
         inner = PurePosixPath(path.removeprefix(f"{within}/"))
-        return (
-            is_test(str(inner)) or inner.stem in _TOOLING or not _ASIDE.isdisjoint(inner.parts[:-1])
+        start = PurePosixPath(path).parts[: -len(inner.parts)]
+        folders = [PurePosixPath(*start, folder) for folder in inner.parents[:-1]]
+        if inner.stem in _TOOLING and (inner.stem in _ALWAYS_TOOLING or not self.in_package(path)):
+            return True
+        if is_test(str(inner)) and not self._is_test_support(path):
+            return True
+        return any(
+            folder.name == "migrations"
+            or (folder.name in _ASIDE and os.path.dirname(folder) in self._projects)
+            for folder in folders
+        )
+
+    def _is_test_support(self, path: str) -> bool:
+        """Whether it is a package's `test` module or folder, with tools for tests but no tests."""
+        *folders, name = path.split("/")
+        if "tests" in folders or not self.in_package(path):
+            return False
+        if name == "test.py":
+            return not any(word.startswith("test_") for word in self._words(path))
+        top = "/".join(folders[: folders.index("test") + 1]) if "test" in folders else None
+        return top is not None and not any(
+            f"{suite}/".startswith(f"{top}/") for suite in self._suites
         )
 
     def in_package(self, path: str) -> str | None:
@@ -168,45 +185,64 @@ class Layout:
         ]
         return self.module_of(f"{above[-1]}/__init__.py") if above else None
 
-    def affected(self, changed: Sequence[str]) -> tuple[list[str], list[str]]:
-        """Return the public modules that import a changed one, and the changed files set aside."""
-        aside = [p for p in changed if p.endswith(".py") and self.is_aside(p)]
-        reached: set[str] = set()
-        for path in (path for path in changed if not self.is_aside(path)):
-            if path.endswith(".py"):
-                if os.path.dirname(path) in self._packages or self.module_of(path) is None:
-                    self._add_root_of(path)
-                reached.update(name for name, file in self.modules.items() if file == path)
-                aside += [] if self.module_of(path) else [path]
-            elif package := self.in_package(path):
-                reached.update(self._under(package))
-        ours = {n: p for n, p in self.modules.items() if not self.is_aside(p)} if reached else {}
-        texts = {name: self._words(path) for name, path in ours.items()}
-        imports: dict[str, set[str]] = {}
-        fresh = set(reached)
-        while fresh:
-            # Parsing is slow, so only a file that has the right word in it is parsed.
-            words = {word for name in fresh for word in name.split(".")[-1:]}
-            packages = any(self.modules[name].endswith("__init__.py") for name in fresh)
-            suspects = [
-                n for n in ours if n not in reached and (packages or not words.isdisjoint(texts[n]))
-            ]
-            for name in suspects:
-                if name not in imports:
-                    imports[name] = self._imports(name)
-            fresh = {name for name in suspects if not imports[name].isdisjoint(fresh)}
-            reached |= fresh
-        names = {self.module_of(ours[name]) or name for name in reached if name in ours}
-        return sorted(name for name in names if is_public(name) and self._defines(name)), [
-            p for p in aside if not is_test(p)
+    def sort_out(self, changed: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Part changed sources into the product's and the scripts. Tests are in neither."""
+        for path in changed:
+            packaged = os.path.dirname(path) in self._packages
+            if not self.is_aside(path) and (packaged or self.module_of(path) is None):
+                self._add_root_of(path)
+        own = [
+            path
+            for path in changed
+            if (module := self.module_of(path))
+            and ((not self.is_aside(path) and self._defines(module)) or self._is_imported(path))
         ]
+        return own, [path for path in changed if path not in own and not is_test(path)]
+
+    def product(self, also: Iterable[str] = ()) -> dict[str, str]:
+        """Return the product's files, each with the shortest name by which it is imported."""
+        kept = set(also)
+        by_length = sorted(self.modules.items(), key=lambda pair: -len(pair[0]))
+        return {path: name for name, path in by_length if path in kept or not self.is_aside(path)}
+
+    def _is_imported(self, path: str) -> bool:
+        return not is_test(path) and bool(self._importing({path}, self.product()))
+
+    def _importing(self, paths: set[str], among: Iterable[str]) -> set[str]:
+        """Return the files that import any of some others."""
+        names = {name for name, file in self.modules.items() if file in paths}
+        # Parsing is slow, so only a file that has the right word in it is parsed.
+        words = {name.rpartition(".")[2] for name in names}
+        packages = any(path.endswith("__init__.py") for path in paths)
+        return {
+            path
+            for path in among
+            if path not in paths and (packages or not words.isdisjoint(self._words(path)))
+            if not self._imports(path).isdisjoint(names)
+        }
+
+    def importers(self, changed: Sequence[str]) -> list[str]:
+        """Return the public modules that are, or that import, some files."""
+        product = self.product(changed) if changed else {}
+        reached = fresh = set(changed)
+        while fresh:
+            fresh = self._importing(fresh, product.keys() - reached)
+            reached = reached | fresh
+        names = (product[path] for path in reached)
+        return sorted(name for name in names if is_public(name) and self._defines(name))
+
+    def _sources_of(self, path: str) -> set[bytes]:
+        found = set()
+        for folder in self.folders:
+            with suppress(OSError):
+                found.add(Path(folder, path).read_bytes())
+        return found
 
     def _words(self, path: str) -> set[str]:
-        words: set[str] = set()
-        for folder in self._folders:
-            with suppress(OSError):
-                words.update(re.findall(r"\w+", Path(folder, path).read_text(errors="replace")))
-        return words
+        if path not in self._words_in:
+            text = b" ".join(self._sources_of(path)).decode(errors="replace")
+            self._words_in[path] = set(re.findall(r"\w+", text))
+        return self._words_in[path]
 
     def _defines(self, module: str) -> bool:
         """A file with no function, class or package around it is a script, and is not imported."""
@@ -215,16 +251,22 @@ class Layout:
             self._words(path)
         )
 
-    def _imports(self, module: str) -> set[str]:
-        path = self.modules[module]
-        package = module.split(".") if path.endswith("__init__.py") else module.split(".")[:-1]
-        found: set[str] = set()
-        for folder in self._folders:
-            for syntax in ast.walk(syntax_of(Path(folder, path)) or ast.Pass()):
-                if isinstance(syntax, ast.Import):
-                    found.update(alias.name for alias in syntax.names)
-                elif isinstance(syntax, ast.ImportFrom):
-                    start = package[: len(package) + 1 - syntax.level] if syntax.level else []
-                    home = ".".join([*start, *filter(None, [syntax.module])])
-                    found.update([home, *(f"{home}.{alias.name}" for alias in syntax.names)])
-        return found
+    def _imports(self, path: str) -> set[str]:
+        if path not in self._imports_in:
+            module = (self.module_of(path) or "").split(".")
+            package = module if path.endswith("__init__.py") else module[:-1]
+            trees = (parse(source) for source in self._sources_of(path))
+            self._imports_in[path] = {n for t in trees if t for n in _imported_by(t, package)}
+        return self._imports_in[path]
+
+
+def _imported_by(syntax: ast.AST, package: list[str]) -> Iterator[str]:
+    for child in ast.iter_child_nodes(syntax):
+        if isinstance(child, ast.Import):
+            yield from (alias.name for alias in child.names)
+        elif isinstance(child, ast.ImportFrom):
+            start = package[: len(package) + 1 - child.level] if child.level else []
+            home = ".".join([*start, *filter(None, [child.module])])
+            yield from (home, *(f"{home}.{alias.name}" for alias in child.names))
+        elif not isinstance(child, ast.expr):
+            yield from _imported_by(child, package)

@@ -26,6 +26,11 @@ class DiffTable(Struct, frozen=True, forbid_unknown_fields=True):
     normalize: Words = ""
     compare: Words = ""
     strategies: Words = ""
+    python: Words = ""
+    tests: tuple[Words, ...] = ()
+    allow: dict[str, list[str]] | None = None
+    ignore: tuple[Words, ...] = ()
+    max_time: float = 0
     max_examples: int = 0
     replay_attempts: int = 0
     seed: int = 0

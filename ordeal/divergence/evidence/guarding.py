@@ -1,0 +1,217 @@
+"""Making guards from the witnesses of a comparison."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from ...core.errors import ConfigError
+from ...core.files import MIB, StrPath
+from ..observe.installed import is_installed
+from ..observe.observation import Observation
+from ..observe.snapshot import thaw
+from ..options import Named, Options
+from ..values.codec import encode
+from ..values.names import name_of, short, why_not_importable
+from ..values.spell import names_in
+from ..values.terms import bare
+from .formats import plain, to_json
+from .guard import Guard, read_guard
+from .pinned import Pinned, PinnedTest
+from .records import GUARD_SCHEMA, Expected, GuardRecord
+from .results import DiffResult, RevisionsResult, Witness
+from .secrets import Secrets
+
+_MAX_BYTES = 8 * MIB
+
+
+def guards(
+    result: DiffResult | RevisionsResult, *, expected: Literal["old", "new"], root: StrPath
+) -> tuple[Guard, ...]:
+    """Return a guard for each witness, holding the new code to the `expected` side's outcome."""
+    return guards_for(
+        result.functions if isinstance(result, RevisionsResult) else [result], expected, root
+    )
+
+
+def guards_for(results: Sequence[DiffResult], expected: str, root: StrPath) -> tuple[Guard, ...]:
+    if expected not in ("old", "new"):
+        raise ConfigError(f"expected is {expected!r}. Say which version is right: 'old' or 'new'.")
+    divergent = [result for result in results if result.status == "divergent"]
+    if not divergent:
+        raise ConfigError("There is no witness to guard: no function was found to be divergent.")
+    return tuple(_guard(result, expected, Path(root).resolve()) for result in divergent)
+
+
+def _guard(result: DiffResult, expected: str, root: Path) -> Guard:
+    pinned, options, witness = result._pinned, result._options, result.witness
+    if pinned is None or options is None or witness is None:
+        raise ConfigError(
+            f"{result.name}: a saved card holds too little for a guard. Run the comparison again."
+        )
+    record = _blank(pinned.target.rstrip("#"), witness, options, root)
+    if isinstance(pinned, PinnedTest):
+        outcome = Expected("observed", pinned.outcomes[expected == "new"], [], {})
+        record = replace(record, roots=list(pinned.roots), expected=outcome, recipe=pinned.recipe)
+    else:
+        record = replace(record, **_call(result, pinned, options, witness, expected, root))
+    data = to_json(plain(record)).encode()
+    if len(data) > _MAX_BYTES:
+        raise ConfigError(
+            f"{result.name}: the outcome is over {_MAX_BYTES // MIB} MiB. Reduce it with "
+            "normalize=."
+        )
+    return read_guard(data)
+
+
+def _blank(target: str, witness: Witness, options: Options, root: Path) -> GuardRecord:
+    """Return a guard with only its rules, and with the witness as a test's program."""
+    allow = {
+        key: [_portable(entry, root) for entry in entries]
+        for key, entries in asdict(options.allow).items()
+        if entries
+    }
+    return GuardRecord(
+        schema=GUARD_SCHEMA,
+        target=target,
+        kind="test",
+        attribute="",
+        owner=None,
+        roots=[],
+        call=witness.call,
+        attempted=witness.attempts,
+        reproduced=witness.exact_matches,
+        parameters=[],
+        arguments=[],
+        keywords={},
+        twins={},
+        expected=Expected("", None, [], {}),
+        normalize=None,
+        compare=None,
+        side_effects={},
+        rtol=options.rtol,
+        atol=options.atol,
+        relaid=True,
+        compare_output=options.compare_output,
+        max_items=options.max_items,
+        timeout=options.timeout,
+        allow=allow,
+        ignore=list(options.ignore),
+    )
+
+
+def _portable(entry: str, root: Path) -> str:
+    """A path in the repository, or in the home folder, is elsewhere on another machine."""
+    for folder, name in ((root, "."), (Path.home(), "~")):
+        if os.path.isabs(entry) and Path(entry).is_relative_to(folder):
+            return f"{name}/{Path(entry).relative_to(folder).as_posix()}"
+    return entry
+
+
+def _call(
+    result: DiffResult,
+    pinned: Pinned,
+    options: Options,
+    witness: Witness,
+    expected: str,
+    root: Path,
+) -> dict[str, Any]:
+    """Return the fields that say what to call, and what must come of it."""
+    secrets = Secrets(pinned.secrets)
+    old, new = (_hidden(seen, secrets) for seen in (pinned.old, pinned.new))
+    if old[:3] == new[:3] and pinned.old[:3] != pinned.new[:3]:
+        raise ConfigError(
+            f"{result.name}: the versions differ only in what they make of a secret, which a guard "
+            "must not hold. Test that yourself, with a made-up value."
+        )
+    seen = old if expected == "old" else new
+    if seen.kind not in ("returned", "raised"):
+        told = witness.old if expected == "old" else witness.new
+        raise ConfigError(f"{result.name}: the {expected} version gives nothing to expect: {told}.")
+    arguments = [secrets.hide(bare(value)) for value in pinned.case[2]]
+    normalize, compare = (_helper(h) if h else None for h in (options.normalize, options.compare))
+    effects = {n: (_helper(e.capture), _helper(e.restore)) for n, e in options.side_effects.items()}
+    used = [name for term in (*arguments, pinned.owner, *seen.raw) for name in names_in(term)]
+    needed = [
+        *([] if pinned.owner else [pinned.target]),
+        *(_own(name, pinned.twins) for name in used),
+        *filter(None, (normalize, compare)),
+        *(name for pair in effects.values() for name in pair),
+    ]
+    for name in needed:
+        if why := why_not_importable(name):
+            raise ConfigError(
+                f"{result.name}: a guard must import {short(name)}, which {why}. Define it at the "
+                "top "
+                "of a module in the repository, and compare again."
+            )
+    roots = pinned.roots or dict.fromkeys(
+        filter(None, (_import_root(name, root) for name in needed))
+    )
+    owner = secrets.hide(pinned.owner)
+    value, after = thaw(seen.value), {label: thaw(frozen) for label, frozen in seen.after}
+    return {
+        "kind": pinned.kind,
+        "attribute": pinned.attribute,
+        "owner": encode(owner),
+        "roots": list(roots),
+        "call": _as_new(witness.call, result),
+        "parameters": [(p.name, p.kind) for p in pinned.parameters],
+        "arguments": [encode(argument) for argument in arguments],
+        "keywords": pinned.keywords,
+        "twins": {a: b for a, b in pinned.twins.items() if not why_not_importable(b)},
+        "expected": Expected(
+            seen.kind,
+            encode(value),
+            [encode(term) for term in seen.raw],
+            {label: encode(term) for label, term in after.items()},
+        ),
+        "normalize": normalize,
+        "compare": compare,
+        "side_effects": effects,
+        "relaid": pinned.relaid,
+        "secrets": secrets.needed_by([owner, value, *arguments, *after.values()]),
+    }
+
+
+def _hidden(seen: Observation, secrets: Secrets) -> Observation:
+    return secrets.observation(seen)._replace(raw=tuple(map(secrets.hide, seen.raw)))
+
+
+def _as_new(call: str, result: DiffResult) -> str:
+    """A witness is spelt as a call of the old version, but a guard calls the new one."""
+    assert result._record.card is not None
+    versions = result._record.card.revisions
+    before, newline, last = call.rpartition("\n")
+    old, new = (short(version.name).rpartition(".")[2] for version in (versions.old, versions.new))
+    return before + newline + last.replace(f"{old}(", f"{new}(", 1)
+
+
+def _own(name: str, twins: dict[str, str]) -> str:
+    return twins.get(name) or twins.get(name.rpartition(".")[0], name)
+
+
+def _helper(helper: object) -> str:
+    if isinstance(helper, Named):
+        return helper.name
+    # A bound method's name would import as the unbound function.
+    bound = not isinstance(getattr(helper, "__self__", sys), type(sys) | type)
+    return name_of(helper) + ("#" if bound or not hasattr(helper, "__qualname__") else "")
+
+
+def _import_root(name: str, root: Path) -> str:
+    """Return the folder that a name's module is imported from, or "" if it is installed."""
+    module = name.partition(":")[0]
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if file is None or is_installed(file):
+        return ""
+    path = Path(file).resolve()
+    folder = path.parents[module.count(".") + (path.stem == "__init__")]
+    if not folder.is_relative_to(root):
+        raise ConfigError(
+            f"A guard must import {module}, but {file} is outside the repository, {root}. Move it "
+            "in, or install it."
+        )
+    return folder.relative_to(root).as_posix()

@@ -1,0 +1,151 @@
+"""What has been shown of each changed statement so far, and so how it is marked. It has no I/O."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from ..evidence.records import Mark
+from ..observe.reasons import Reason
+from .changes import Change
+from .job import Arm, Compared, Imported, Place, option_name
+
+_SHOW = "Call it in a test or a doctest."
+
+
+class Marked(NamedTuple):
+    """`detail` names what witnessed or exercised a change, or says why it is a gap."""
+
+    mark: Mark
+    detail: str
+
+    @property
+    def is_gap(self) -> bool:
+        return self.mark in ("not reached", "not compared")
+
+
+class Ledger:
+    """Args:
+    imported: What importing each side did.
+    variables: For a changed statement, an environment variable that only its side reads on import.
+    """
+
+    def __init__(self, imported: Sequence[Imported], variables: Mapping[Change, str]) -> None:
+        self._imported, self._variables = imported, variables
+        self.variables = frozenset(variables.values())
+        self._exercised: dict[Place, list[str]] = defaultdict(list)
+        self._witnessed: dict[Place, str] = {}
+        self._accepted: dict[Place, str] = {}
+        self._unseen: dict[Place, Reason] = {}
+        self._arms: set[Arm] = set()
+        self._tested: set[Place] = set()
+
+    def add(self, result: Compared) -> None:
+        if result.arms is None:
+            self._tested |= result.exercised
+        else:
+            self._arms |= result.arms
+        for place in result.exercised:
+            self._exercised[place].append(result.name)
+        for place in result.witnessed:
+            self._witnessed.setdefault(place, result.name)
+        for place in result.accepted:
+            self._accepted.setdefault(place, result.name)
+        for place, reason in result.unseen:
+            if place not in self._unseen or (
+                reason.overrides and not self._unseen[place].overrides
+            ):
+                self._unseen[place] = reason
+
+    def is_settled_by_import(self, change: Change) -> bool:
+        """Whether nothing need be called to judge a change."""
+        if change.kind == "unused":
+            return self._imported[change.place[0]].dispatched.isdisjoint(change.values)
+        if change.kind != "import" or change in self._variables:
+            return False
+        return self._ran_on_import(change) and self._left_the_same(change)
+
+    def _ran_on_import(self, change: Change) -> bool:
+        side, path, first = change.place
+        lines = self._imported[side].lines
+        return any((path, line) in lines for line in range(first, change.last + 1))
+
+    def _left_the_same(self, change: Change) -> bool:
+        old, new = (
+            [side.values.get(name, "") for name in change.values] for side in self._imported
+        )
+        # What a statement does to a module, such as `logging.basicConfig()`, is not seen.
+        blind = not all(old) or (change.acts and any(value.startswith("module") for value in old))
+        return bool(old) and old == new and not blind
+
+    def shown_by(self, change: Change) -> frozenset[Place]:
+        """The statements at which a witness is a witness of this change."""
+        if self.is_settled_by_import(change):
+            return frozenset()
+        if change.kind == "call" and not self._ran_on_import(change):
+            return change.needs | {change.place}
+        return change.needs | change.one_of | {change.place}
+
+    def is_witnessed(self, change: Change) -> bool:
+        return not self.shown_by(change).isdisjoint(self._witnessed)
+
+    def times_exercised(self, change: Change) -> int:
+        """By how many functions and tests."""
+        each = min((len(self._exercised.get(place, ())) for place in change.needs), default=0)
+        if not (change.arms <= self._arms or change.place in self._tested):
+            each = 0
+        if change.needs and (change.kind != "call" or not self._ran_on_import(change)):
+            return each
+        return max([each, *(len(self._exercised.get(place, ())) for place in change.one_of)])
+
+    def mark(self, change: Change) -> Marked:
+        if self.is_settled_by_import(change):
+            if change.kind == "unused":
+                return Marked("unused", "no code of both revisions refers to it")
+            return Marked("exercised", "import, which gave the same value")
+        places = sorted(self.shown_by(change))
+        if by := _first(places, self._witnessed):
+            return Marked("witnessed", by)
+        reasons = [self._unseen[place] for place in places if place in self._unseen]
+        if overriding := [reason for reason in reasons if reason.overrides]:
+            return Marked("not compared", overriding[0].words(option_name))
+        if by := _first(places, self._accepted):
+            return Marked("accepted", by)
+        if name := self._variables.get(change):
+            return Marked("not compared", Reason("environment", name).words(option_name))
+        if change.kind == "import" and not self._ran_on_import(change):
+            if change.is_idle and not self._is_loaded(change):
+                return Marked("unused", "no code of both revisions refers to it")
+            return Marked("not reached", "it does not run on import here.")
+        if self.times_exercised(change):
+            return Marked(
+                "exercised", next(self._exercised[p][0] for p in places if p in self._exercised)
+            )
+        if change.is_idle:
+            return Marked("unused", "no function reads it")
+        return self._gap(change, reasons)
+
+    def _is_loaded(self, change: Change) -> bool:
+        side, path, _ = change.place
+        return any(file == path for file, _ in self._imported[side].lines)
+
+    def _gap(self, change: Change, reasons: Sequence[Reason]) -> Marked:
+        missing = sorted(place for place in change.needs if place not in self._exercised)
+        if change.kind in ("import", "file"):
+            if not missing and not change.one_of:
+                what = "read it" if change.kind == "file" else "depend on it"
+                return Marked("not compared", f"no function was seen to {what}.")
+            where = f"{missing[0][1]}:{missing[0][2]}, which reads it," if missing else "its class"
+            return Marked("not compared", f"{where} was not exercised. {_SHOW}")
+        if not missing:
+            return Marked("not compared", f"no input ran the operand that changed. {_SHOW}")
+        if change.place in self._exercised:
+            return Marked(
+                "not compared", f"no input took its branch to line {missing[0][2]}. {_SHOW}"
+            )
+        if reasons:
+            return Marked("not compared", reasons[0].words(option_name))
+        return Marked("not reached", f"no input reached it. {_SHOW}")
+
+
+def _first(places: Iterable[Place], names: Mapping[Place, str]) -> str:
+    return next((names[place] for place in places if place in names), "")

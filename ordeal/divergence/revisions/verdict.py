@@ -1,0 +1,209 @@
+"""From the work done to the report: which lines are judged, and which results decide."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from ...report.words import count
+from ..evidence.records import (
+    REPORT_SCHEMA,
+    ChangedLine,
+    FunctionRecord,
+    Hunk,
+    Line,
+    Mark,
+    ReportRecord,
+)
+from ..evidence.results import DiffResult, RevisionsResult
+from ..evidence.secrets import Secrets, secrets_of
+from ..observe.reasons import Reason
+from ..options import Options
+from ..values.names import Names
+from .changes import Change
+from .config import Acceptance
+from .job import Compared, option_name
+from .ledger import Marked
+from .work import Work
+
+_ROLES = ("base", "candidate")
+# Both sides were seen to differ, though not in a way that makes a witness.
+_LEADS = ("closure", "environment", "history", "output", "tail")
+
+
+def judge(
+    work: Work,
+    target: str | None,
+    options: Options,
+    accepted: Sequence[Acceptance],
+    notes: Sequence[str],
+    interrupted: bool,
+) -> RevisionsResult:
+    plan, hidden = work.plan, Secrets(secrets_of()).text
+    marks = {change: work.ledger.mark(change) for change in _judged(work)}
+    reasons = {(entry.name, entry.id): entry.reason for entry in accepted}
+    # A named target's are listed as they are written, and others by nearness.
+    keys = work.schedule.order if work.job.only_reached else plan.keys
+    results = [*(work.functions[key] for key in keys if key in work.functions), *work.tests]
+    results = [result for result in results if result.record]
+    records = list(_records(work, results, marks, reasons))
+    gaps = [
+        *plan.gaps,
+        *_whole_gaps(work, target, interrupted),
+        *_line_gaps(marks, records, plan.gaps),
+    ]
+    lines = [_line(work, change, marked, hidden(marked.detail)) for change, marked in marks.items()]
+    report = ReportRecord(
+        REPORT_SCHEMA,
+        target,
+        *work.job.revisions,
+        records,
+        [
+            replace(c, detail=hidden(c.detail), accepted=reasons.get((c.name, c.kind), ""))
+            for c in plan.surface
+        ],
+        [hidden(gap) for gap in gaps],
+        [Line(x.side, x.file, x.line, x.text) for x in lines if x.mark == "not reached"],
+        [hidden(note) for note in (*notes, *work.notes, *_notes(work, interrupted))],
+        lines,
+        list(_hunks(work, marks)),
+        plan.containment,
+    )
+    functions = (
+        DiffResult(record, result.pinned, options, Names())
+        for record, result in zip(records, results, strict=True)
+    )
+    return RevisionsResult(report, tuple(functions))
+
+
+def _judged(work: Work) -> list[Change]:
+    """With a target, only what is in it, and what its functions can reach."""
+    job, schedule = work.job, work.schedule
+    if job.only_reached:
+        return work.extent.judged
+    reached = {place for result in work.functions.values() for place in result.reached}
+    unknown = (
+        k for k in work.plan.keys if k not in work.functions or not work.functions[k].reached
+    )
+    guessed = {
+        change
+        for key in unknown
+        if key not in work.functions
+        or (r := work.functions[key].record) is None
+        or r.changed is None
+        for change in schedule.near[key]
+    }
+    within = tuple(f"{module}.{job.inside}".rstrip(".") + "." for module in job.modules)
+    return [
+        change
+        for change in work.extent.judged
+        if change in guessed
+        or f"{change.name}.".startswith(within)
+        or not reached.isdisjoint(work.ledger.shown_by(change))
+    ]
+
+
+def _records(
+    work: Work,
+    results: Sequence[Compared],
+    marks: Mapping[Change, Marked],
+    reasons: Mapping[tuple[str, str], str],
+) -> Iterator[FunctionRecord]:
+    gaps = [change for change, marked in marks.items() if marked.is_gap]
+    near = {str(key): changes for key, changes in work.schedule.near.items()}
+    causes: dict[str, set[Change]] = {}
+    for result in results:
+        record = result.record
+        assert record is not None
+        own = [change for change, distance in near.get(record.name, {}).items() if not distance]
+        if record.status == "inconclusive":
+            waits = any(change in own for change in gaps)
+            lead = record.code in _LEADS and bool(record.changed)
+            broken = record.code in ("helper_failed", "lost") and (bool(own) or not record.changed)
+            record = replace(record, decisive=waits or lead or broken)
+        elif record.card and record.status == "divergent":
+            record = replace(
+                record, accepted=reasons.get((record.name, record.card.artifact_id), "")
+            )
+            ran = {c for c in marks if not result.witnessed.isdisjoint(work.ledger.shown_by(c))}
+            if ran and not record.accepted:
+                first = next((name for name, cause in causes.items() if ran <= cause), "")
+                record = replace(record, same_cause=first)
+                causes |= {} if first else {record.name: ran}
+        yield record
+
+
+def _whole_gaps(work: Work, target: str | None, interrupted: bool) -> Iterator[str]:
+    plan, job = work.plan, work.job
+    if interrupted:
+        yield "The comparison was interrupted."
+    if not plan.gaps:  # Or else a failed import has said so, or is the reason.
+        for side, path in work.extent.changes.unparsed if job.only_reached else ():
+            yield f"{path}: it cannot be read as Python at the {_ROLES[side]}."
+        old, new = plan.imported
+        for refused in sorted(old.refused ^ new.refused):
+            role = _ROLES[refused in new.refused]
+            yield f"On import, only the {role} was stopped from {refused}."
+        named = work.ledger.variables
+        dropped = sorted(old.variables - new.variables - named)
+        if dropped and new.variables - old.variables and "environment" not in job.options.ignore:
+            yield f"On import, {Reason('environment', ', '.join(dropped)).words(option_name)}"
+        if target and not plan.keys and not any(change.breaks for change in plan.surface):
+            yield f"{target}: it has no public function that both revisions have."
+
+
+def _line_gaps(
+    marks: Mapping[Change, Marked], records: Sequence[FunctionRecord], failures: Sequence[str]
+) -> Iterator[str]:
+    """Say each reason once for a function, unless its own result or a failed import says why."""
+    modules = tuple(f"{failure.partition(':')[0]}." for failure in failures)
+    explained = {r.name for r in records if r.status == "inconclusive" and r.decisive}
+    diverged = {change.name for change, marked in marks.items() if marked.mark == "witnessed"}
+    groups: dict[tuple[str, str], list[Change]] = defaultdict(list)
+    for change, marked in marks.items():
+        if (
+            marked.is_gap
+            and change.name not in explained | diverged
+            and not f"{change.name}.".startswith(modules)
+        ):
+            groups[change.name, marked.detail].append(change)
+    for (name, detail), changes in groups.items():
+        new = [change for change in changes if change.place[0]]
+        numbers = list(dict.fromkeys(change.place[2] for change in new or changes if change.last))
+        listed = ", ".join(map(str, numbers[:6])) + (", …" if numbers[6:] else "")
+        where = f" ({'' if new else 'old '}line{'s' if numbers[1:] else ''} {listed})"
+        yield f"{name}{where if numbers else ''}: {detail}"
+
+
+def _line(work: Work, change: Change, marked: Marked, detail: str) -> ChangedLine:
+    side, path, first = change.place
+    diff = work.diff_of(path) if first else None
+    text = diff.text(side, first, first).strip()[:100] if diff else ""
+    beside = diff.beside(side, first) if diff else 0
+    return ChangedLine(
+        ("old", "new")[side], path, first, text, change.name, marked.mark, detail, beside
+    )
+
+
+def _hunks(work: Work, marks: Mapping[Change, Marked]) -> Iterator[Hunk]:
+    files: dict[str, tuple[dict[int, Mark], dict[int, Mark]]] = {}
+    # Where statements share a line, a gap shows.
+    for change, marked in sorted(marks.items(), key=lambda pair: pair[1].is_gap):
+        side, path, first = change.place
+        if first:
+            lines = dict.fromkeys(range(first, change.last + 1), marked.mark)
+            files.setdefault(path, ({}, {}))[side].update(lines)
+    for path in sorted(files):
+        yield from work.diff_of(path).hunks(files[path])
+
+
+def _notes(work: Work, interrupted: bool) -> Iterator[str]:
+    old, new = work.plan.imported
+    for name in sorted(old.supplied | new.supplied):
+        yield f"{name} asked for its installed version, and was told 0.0.0."
+    for refused in sorted(old.refused & new.refused)[:5]:
+        yield f"On import, both revisions were stopped from {refused}."
+    if left := len(work.schedule.unvisited) + len(work.cut):
+        why = "The run ended" if interrupted else "Time ran out"
+        yield f"{why} with {count(left, 'function')} untried, the furthest from the change."
+    if work.job.only_reached and work.job.modules and not work.extent.changes.all:
+        yield "Only comments, layout, docstrings, annotations or unused imports differ."

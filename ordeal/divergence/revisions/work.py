@@ -1,0 +1,109 @@
+"""Running the searches and the project's tests side by side, until nothing more can be learnt."""
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ...core.events import Event, OnEvent
+from .changes import Change
+from .checkouts import Checkouts
+from .extent import Extent
+from .hunks import FileDiff
+from .job import Compared, Job, Key, Plan, Task
+from .lanes import Lanes, on_executor
+from .ledger import Ledger
+from .schedule import Schedule
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_POLL = 0.1
+
+
+class Work:
+    """Attributes:
+    functions, tests: The results so far.
+    cut: The functions that were stopped at the deadline.
+    """
+
+    def __init__(
+        self, job: Job, plan: Plan, extent: Extent, checkouts: Checkouts, on_event: OnEvent
+    ) -> None:
+        self.job, self.plan, self.extent = job, plan, extent
+        self._checkouts, self._on_event = checkouts, on_event
+        self._diffs: dict[str, FileDiff] = {}
+        self.ledger = Ledger(plan.imported, self._variables())
+        self.schedule = Schedule(plan.keys, extent.judged, self.ledger, job)
+        self.functions: dict[Key, Compared] = {}
+        self.tests: list[Compared] = []
+        self.cut: list[Key] = []
+        self.notes: list[str] = []
+
+    def diff_of(self, path: str) -> FileDiff:
+        if path not in self._diffs:
+            self._diffs[path] = FileDiff(self._checkouts.folders, path)
+        return self._diffs[path]
+
+    def _variables(self) -> dict[Change, str]:
+        """Find the changes that name a variable which only their own side read on import."""
+        read = [side.variables for side in self.plan.imported]
+        return {
+            change: name
+            for change in (() if "environment" in self.job.options.ignore else self.extent.judged)
+            for side, path, first in [change.place]
+            for name in sorted(read[side] - read[1 - side])
+            if not change.is_idle or not side
+            if name in self.diff_of(path).text(side, first, change.last)
+        }
+
+    def run(
+        self, lanes: Lanes, jobs: int, executor: "Executor | None", tests: Sequence[str] | None
+    ) -> None:
+        schedule = self.schedule
+        if executor is not None:
+            left = self.job.deadline - time.time()
+            tasks = [schedule.task(key, left, jobs) for key in schedule.unvisited]
+            for task, result in on_executor(executor, self.job, tasks, self._lost_share):
+                self._note(task, result)
+        while True:
+            while lanes.busy < jobs and (next_task := schedule.take(jobs)):
+                lanes.start(next_task)
+                self._tell(str(next_task.key))
+            if not lanes.busy:
+                return
+            for task, result in lanes.finished(_POLL):
+                self._note(task, result)
+            if schedule.is_over():
+                lanes.abandon(lambda task: schedule.is_needless(task.key))
+
+    def _note(self, task: Task, result: Compared | None) -> None:
+        self.schedule.note(task.key, compared=bool(result and result.record))
+        if result is None:
+            self.cut.append(task.key)
+            return
+        made = (self.extent.changes.classes.get(home, ()) for home in self.plan.keys[task.key])
+        classes = frozenset(place for places in made for place in places)
+        if (record := result.record) and classes:
+            # Making an object exercises what its class's body has set.
+            divergent = record.status == "divergent" and not self._is_accepted(result)
+            if divergent and not result.witnessed:
+                result = result._replace(witnessed=classes)
+            elif record.status == "no_divergence_observed" and record.returned:
+                result = result._replace(exercised=result.exercised | classes)
+        self.functions[task.key] = result
+        self.ledger.add(result)
+
+    def _is_accepted(self, result: Compared) -> bool:
+        card = result.record.card if result.record else None
+        return card is not None and (result.name, card.artifact_id) in self.job.accepted
+
+    def _tell(self, message: str) -> None:
+        changes = self.extent.judged
+        done = sum(not self.ledger.mark(change).is_gap for change in changes)
+        self._on_event(Event("compare", message, done, len(changes) or None))
+
+    def _lost_share(self, error: BaseException) -> None:
+        told = (
+            f"The executor lost a share ({type(error).__name__}: {error}), which is compared here."
+        )
+        self._on_event(Event("compare", told, level="warning"))
