@@ -20,10 +20,9 @@ from .policy import Policy, within
 from .terms import Acts, Allow, Code, Enforcement, Folders, Refusal, Refused
 
 _NOTHING = Acts()
-_STARTING = ("_thread.start_new_thread", "_thread.start_joinable_thread")
 _READING = ("open", "os.listdir", "os.scandir", "sqlite3.read", "sqlite3.connect")
 _UNSEEN = ("subprocess.Popen", "os.posix_spawn", "os.system", "os.fork", "sqlite3.connect")
-_WATCHED = frozenset([*RULES, *_STARTING, *_READING, *_UNSEEN])
+_WATCHED = frozenset([*RULES, *_READING, *_UNSEEN])
 _IMPORTING = "<frozen importlib._bootstrap"
 _BASE_FOLDERS = ("CACHE_HOME", "CONFIG_HOME", "DATA_HOME", "STATE_HOME", "RUNTIME_DIR")
 
@@ -107,12 +106,6 @@ class Boundary:
         self._note(TOUCHED, path)
 
     def _decide(self, event: str, args: tuple[Any, ...]) -> None:
-        if event in _STARTING:
-            thread = getattr(args[0], "__self__", None)
-            # A pool's threads go on to serve the caller. The work that it is given is bound.
-            if isinstance(thread, threading.Thread) and not _called_from("/concurrent/futures/"):
-                _started[thread] = self
-            return
         refusal = next(filter(None, self._verdicts(event, args)), None)
         if refusal is None:
             if event in _UNSEEN and self.before_change:
@@ -199,6 +192,12 @@ def _bind(work: Callable[..., Any]) -> Callable[..., Any]:
     return bound
 
 
+def _adopt(thread: threading.Thread) -> None:
+    """A pool's threads go on to serve the caller. The work that it is given is bound instead."""
+    if (boundary := _in_force()) and not _called_from("/concurrent/futures/"):
+        _started[thread] = boundary
+
+
 def _move_in(folders: Folders, stack: ExitStack) -> None:
     """Point the environment at the private folders."""
     wanted: dict[str, str | None] = {f"XDG_{name}": None for name in _BASE_FOLDERS}
@@ -240,7 +239,7 @@ def enclosed(allow: Allow) -> Iterator[Boundary]:
         boundary._judge.host = os.getpid()
         _move_in(folders, stack)
         boundary._wrap(stack)
-        unaudited.wrap_later_work(stack, _bind)
+        unaudited.wrap_later_work(stack, _bind, _adopt)
         unaudited.wrap_open_things(stack, _check)
         _enclosures.append(boundary)
         stack.callback(_enclosures.remove, boundary)

@@ -17,6 +17,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial, wraps
 from importlib import import_module
+from threading import Thread
 from typing import Any
 
 from .events import WRITING, database_path, descriptor_path, resolve
@@ -90,8 +91,8 @@ def wrap_functions(stack: ExitStack, check: Check, started: Callable[[int], obje
             _before(stack, import_module(name), "open", opened_dbm)
 
 
-def wrap_later_work(stack: ExitStack, bind: Bind) -> None:
-    """Work keeps the rule when it is done by a pool that was there before, or at exit."""
+def wrap_later_work(stack: ExitStack, bind: Bind, adopt: Callable[[Thread], object]) -> None:
+    """Work keeps the rule when it is done by a new thread, by a pool, or at exit."""
     from concurrent.futures import ThreadPoolExecutor
 
     def submit(original: Any, pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -103,6 +104,7 @@ def wrap_later_work(stack: ExitStack, bind: Bind) -> None:
         original(work if shared else bind(work), *args, **kwargs)
         return work
 
+    _before(stack, Thread, "start", adopt)
     _wrap(stack, ThreadPoolExecutor, "submit", submit)
     _wrap(stack, atexit, "register", register)
 
