@@ -90,6 +90,15 @@ def _instrument(code: CodeType, file: str, found: Definition) -> Instrumented | 
     return Instrumented(linked, tuple(sorted(rewriter.statements, reverse=True)))
 
 
+def instrument_module(tree: ast.Module, file: str, functions: Iterable[ast.AST]) -> Instrumented:
+    """Compile a module in which these of its functions have probes. The tree is changed."""
+    rewriter = _Rewriter(file)
+    for function in functions:
+        rewriter.visit(function)
+    code = compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)
+    return Instrumented(_linked(code, code.co_qualname, code), tuple(rewriter.statements))
+
+
 def original(code: CodeType) -> CodeType:
     """Return the code that some was made from, if it has probes."""
     return _originals.get(id(code), (code, code))[1]

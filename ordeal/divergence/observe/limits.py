@@ -247,7 +247,7 @@ class Sandbox:
 
     def _hush(self) -> None:
         stack = self._inner
-        stack.enter_context(_memory_cap(self._memory))
+        stack.enter_context(memory_cap(self._memory))
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         assert self._spill is not None
         stack.enter_context(_streams(self.stdout, self.stderr, self._spill.fileno()))
@@ -285,7 +285,7 @@ def _streams(stdout: Output, stderr: Output, spill: int) -> Iterator[None]:
 
 
 @contextmanager
-def _memory_cap(extra: int) -> Iterator[None]:
+def memory_cap(extra: int) -> Iterator[None]:
     soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
     with suppress(OSError, ValueError), open("/proc/self/statm") as statm:  # Linux only.
         cap = int(statm.read().split()[5]) * resource.getpagesize() + extra

@@ -1,0 +1,308 @@
+"""Shares the time between finding tests, comparing them as they are, and varying them."""
+
+import heapq
+import os
+import re
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from itertools import count
+
+from ..values.terms import packed
+from . import witness
+from .brief import Brief, Calls, Doubt, Exercised, Found, Place
+from .focus import Focus
+from .judge import Finding, Lenient, both_ran, first_difference, steady
+from .layout import clone, copy_sides, has_tests, real_name
+from .pool import Pool, Seed
+from .runs import Program, Reading, Run, Setup, Task
+from .scout import Scout
+from .sides import Clock, Lost, Over, Side, run_on
+from .vary import Varier
+
+News = Exercised | Found | Doubt | Calls | str
+
+_TESTS_AT_ONCE, _VARIANTS_AT_ONCE = 12, 40
+_MOST_LIKELY, _MOST_CALLS, _MOST_WITNESSES = 60, 100, 5
+_AFTER_A_WITNESS = 4.0  # Seconds in which to look for another cause.
+_FALSE_LEADS = 3  # From one test, before it counts as flaky.
+_MOCKING = re.compile(r"patch|[mM]ock|setattr")
+
+
+def run_seeds(brief: Brief, stop: threading.Event) -> Iterator[News]:
+    """Yield what is learnt, and notes, until nothing new turns up, or the deadline, or `stop`."""
+    if brief.tests == () or not (brief.tests or any(map(has_tests, brief.folders))):
+        return
+    focus = Focus(brief)
+    if not focus.watched:
+        return
+    with ExitStack() as stack, suppress(Over):
+        try:
+            yield from _Campaign(brief, focus, Clock(brief.deadline, stop), stack).run()
+        except (Lost, OSError) as error:
+            yield f"The project's tests could not be used as seeds: {error}."
+
+
+class _Campaign:
+    def __init__(self, brief: Brief, focus: Focus, clock: Clock, stack: ExitStack) -> None:
+        self._brief, self._focus, self._clock = brief, focus, clock
+        self._scratch = os.path.realpath(brief.scratch)
+        self._numbers = count(100)  # All of one length, as a path's length may show in output.
+        os.makedirs(f"{self._scratch}/any")
+        self._copies = [f"{self._scratch}/{name}/checkout" for name in ("old", "new")]
+        self._newer = copy_sides(brief.folders, self._copies, {place[1] for place in brief.changed})
+        self._sides = [stack.enter_context(closing(self._side(copy))) for copy in self._copies]
+        self._comparator = Lenient(brief.options.rtol, brief.options.atol)
+        self._varier = Varier(focus, brief.options.seed)
+        self._examiner = witness.Examiner(
+            self._sides, self._fresh, self._comparator, brief.options, self._varier.dice
+        )
+        sizes = Counter(place[0] for place in focus.edited)
+        self._ahead = int(sizes[1] > sizes[0])  # Tests are found on the side with more to reach.
+        self._scout = Scout(self._sides[self._ahead], self._ahead, focus, clock)
+        self._pool = Pool(focus, self._varier)
+        self._witnessed: set[Place] = set()
+        self._found = self._likely_taken = 0
+        self._give_up = brief.deadline
+        self._false_leads: Counter[str] = Counter()
+        self._doubted: set[frozenset[Place]] = set()
+        self._calls: set[bytes] = set()
+
+    def _side(self, checkout: str, **more: object) -> Side:
+        brief, options = self._brief, self._brief.options
+        setup = Setup(
+            checkout=checkout,
+            writable=True,
+            scratch=os.path.dirname(checkout),
+            at=f"{self._scratch}/any",
+            roots=brief.roots,
+            search_path=brief.search_path,
+            prepare=brief.prepare,
+            allow=options.allow,
+            tests=brief.tests,
+            watched=self._focus.watched,
+            max_items=options.max_items,
+            max_memory_mb=options.max_memory_mb,
+        )
+        return Side(setup._replace(**more), brief.python, brief.environment, self._clock)  # type: ignore[arg-type]
+
+    def _fresh(self, session: bool, inner: Sequence[str]) -> list[Side]:
+        sides = []
+        for copy in self._copies:
+            number = next(self._numbers)
+            clone(copy, checkout := f"{self._scratch}/{number}/checkout")
+            watched = self._focus.watched if inner else {}
+            sides.append(
+                self._side(checkout, probes=False, session=session, jitter=number, watched=watched)
+            )
+        return sides
+
+    def run(self) -> Iterator[News]:
+        for side in self._sides:
+            side.start()
+        yield from self._scout.start()
+        spent = {self._scout.step: 0.0, self._take_tests: 0.0, self._vary: 0.0}
+        shares = dict(zip(spent, (3, 3, 4), strict=True))
+        while time.monotonic() < self._give_up and not self._is_settled():
+            ready = (not self._scout.done, self._has_tests(), self._pool.has_promise())
+            if not (works := [work for work, can in zip(spent, ready, strict=True) if can]):
+                return
+            work = min(works, key=lambda work: spent[work] / shares[work])
+            began = time.monotonic()
+            yield from work()
+            spent[work] += time.monotonic() - began
+
+    def _is_settled(self) -> bool:
+        names = self._focus.edited
+        open_names = set(names.values()) - {names.get(place) for place in self._witnessed}
+        return bool(self._found and not open_names) or self._found >= _MOST_WITNESSES
+
+    def _has_tests(self) -> bool:
+        return bool(self._scout.reaching) or self._wants_likely()
+
+    def _wants_likely(self) -> bool:
+        wanted = bool(self._focus.on_import) or len(self._pool) < 20
+        return wanted and bool(self._scout.likely) and self._likely_taken < _MOST_LIKELY
+
+    def _take_tests(self) -> Iterator[News]:
+        """Compare some tests as they are written, and keep them to vary."""
+        scout = self._scout
+        tests = [heapq.heappop(scout.reaching)[2] for _ in scout.reaching[:_TESTS_AT_ONCE]]
+        if self._wants_likely() and len(tests) < _TESTS_AT_ONCE:
+            likely = [heapq.heappop(scout.likely)[2] for _ in scout.likely[: _TESTS_AT_ONCE // 2]]
+            self._likely_taken += len(likely)
+            tests += likely
+        try:
+            readings: list[Reading] = self._sides[self._ahead].ask("read", tests)
+        except Lost:
+            return
+        seeds = []
+        for test, reading in zip(tests, readings, strict=True):
+            private = self._focus.private_words(f"{reading.body}\n{reading.context}")
+            newer = test.partition("::")[0] in self._newer
+            seed = Seed(Program(reading.body, test, "test"), reading, bool(private), off_type=newer)
+            seeds += (
+                [replace(seed, program=Program(reading.flat, test, "session"))]
+                if reading.flat
+                else []
+            )
+            seeds.append(seed)
+        limit = min(max(self._clock.left() / 5, 1), 10)
+        pairs = self._run([Task(seed.program, "study", limit) for seed in seeds], everything=True)
+        flat: dict[str, tuple[Seed, Sequence[Run]]] = {}
+        for seed, runs in zip(seeds, pairs, strict=False):
+            yield from self._calls_in(runs[0])
+            test = seed.program.test
+            if seed.program.form == "session":
+                flat[test] = seed, runs
+                continue
+            # Written out, it must reach all that it reaches as a test.
+            versions = [(seed, runs)]
+            if test in flat and both_ran(*flat[test][1]):
+                faithful = all(a.lines >= b.lines for a, b in zip(flat[test][1], runs, strict=True))
+                versions.insert(0 if faithful else 1, flat[test])
+            for version, its_runs in versions:
+                yield from self._weigh(version, its_runs, written=True)
+            for version, its_runs in versions:
+                if both_ran(*its_runs) and not version.private and version.program.source:
+                    self._pool.add(version, its_runs)
+                    break
+
+    def _calls_in(self, run: Run) -> Iterator[Calls]:
+        for name, calls in run.facts.calls.items() if run.facts else ():
+            fresh = {key: call for call in calls if (key := packed(call)) not in self._calls}
+            if fresh and len(self._calls) < _MOST_CALLS * len(self._focus.names):
+                self._calls.update(fresh)
+                yield Calls(name, tuple(fresh.values()))
+
+    def _run(self, tasks: Sequence[Task], everything: bool = False) -> list[tuple[Run, Run]]:
+        pairs: list[tuple[Run, Run]] = []
+        while len(pairs) < len(tasks) and (everything or not pairs):
+            old, new = run_on(self._sides, tasks[len(pairs) :], seconds=5 if everything else 1.5)
+            pairs += zip(old, new, strict=False)
+        return pairs
+
+    def _vary(self) -> Iterator[News]:
+        seeds = self._pool.variants(_VARIANTS_AT_ONCE)
+        pairs = self._run([Task(seed.program, "compare", seed.limit) for seed in seeds])
+        agreed: Counter[tuple[str, frozenset[Place]]] = Counter()
+        novel = []
+        for seed, runs in zip(seeds, pairs, strict=False):
+            for news in self._weigh(seed, runs, written=False):
+                if isinstance(news, Exercised):
+                    agreed[news.test, news.places] += 1
+                else:
+                    yield news
+            if self._is_settled():
+                break
+            if self._pool.note(seed, runs):
+                novel.append(seed)
+        yield from (Exercised(test, places, runs) for (test, places), runs in agreed.items())
+        studies = self._run([Task(seed.program, "study", seed.limit) for seed in novel])
+        for seed, runs in zip(novel, studies, strict=False):
+            if both_ran(*runs):
+                self._pool.add(seed, runs)
+
+    def _weigh(self, seed: Seed, runs: Sequence[Run], written: bool) -> Iterator[News]:
+        """Say what one program's two runs amount to."""
+        test, places = real_name(seed.program.test), self._focus.places(*runs)
+        edits = places & self._focus.edited.keys() or frozenset(self._focus.on_import)
+        if not both_ran(*runs):
+            hangs = [run.status for run in runs] == ["ran", "stuck"] and runs[0].seconds < 0.2
+            if written and edits and hangs and not seed.private:
+                yield from self._doubt(test, edits, f"at the candidate, it {runs[1].why}")
+            return
+        finding = first_difference(runs[0].events, runs[1].events, self._comparator)
+        noisy = False
+        if (
+            finding
+            and edits
+            and not self._is_excused(seed, finding)
+            and not edits <= self._witnessed
+        ):
+            ((again,),) = run_on(self._sides[:1], [Task(seed.program, "compare", seed.limit, 1)])
+            events, results_vary = steady(runs[0].events, again.events)
+            noisy = events != runs[0].events
+            finding = first_difference(events, runs[1].events, self._comparator)
+            if finding:
+                yield from self._examine(seed, edits, noisy, written)
+            if finding or results_vary:
+                return
+        if not finding and places and not seed.off_type:
+            yield Exercised(test, places | self._focus.on_import, 1)
+
+    def _is_excused(self, seed: Seed, finding: Finding) -> bool:
+        """Code owes nothing to a caller who breaks its rules, or reaches into it."""
+        if finding.is_exhaustion:
+            return True
+        if seed.private:
+            return finding.is_misuse or bool(
+                _MOCKING.search(seed.reading.context + seed.program.source)
+            )
+        newer = seed.program.test.partition("::")[0] in self._newer
+        return seed.off_type and finding.is_misuse and (newer or not self._focus.checks_types)
+
+    def _doubt(self, test: str, places: frozenset[Place], reason: str) -> Iterator[Doubt]:
+        if places not in self._doubted:
+            self._doubted.add(places)
+            yield Doubt(test, places, reason)
+
+    def _examine(
+        self, seed: Seed, edits: frozenset[Place], noisy: bool, written: bool
+    ) -> Iterator[News]:
+        test, examiner = real_name(seed.program.test), self._examiner
+        family = test.partition("[")[0]
+        if self._false_leads[family] >= _FALSE_LEADS or (seed.private and edits in self._doubted):
+            return
+        self._false_leads[family] += 1
+        task = Task(seed.program, "compare", max(seed.limit * 3, 5))
+        finding, _ = examiner.look(task)
+        if not finding or self._is_excused(seed, finding):
+            return
+        if finding.key.kind == "printed" and not self._brief.options.compare_output:
+            if examiner.holds(task, finding):
+                yield from self._doubt(test, edits, "what it prints differs")
+            return
+        if not examiner.holds(task, finding):
+            return
+        seconds = min(self._clock.left() / 4, 6)
+        small = examiner.shrink(task, finding, noisy, seconds) if seed.program.source else task
+        context = seed.reading.context if seed.program.form == "test" else ""
+        if private := self._focus.private_words(small.program.source + context):
+            if written and not finding.is_misuse:
+                reason = f"it differs, but through the private name {min(private)}"
+                yield from self._doubt(test, edits, reason)
+            return
+        for attempt in dict.fromkeys((small, task)):
+            if replayed := examiner.replay(attempt, finding):
+                self._false_leads[family] -= 1
+                yield self._witness(seed, examiner.look(attempt, 1)[1], *replayed)
+                return
+
+    def _witness(
+        self, seed: Seed, runs: Sequence[Run], program: Program, finding: Finding, attempts: int
+    ) -> Found:
+        edited = self._focus.edited
+        places = self._focus.places(*runs) & edited.keys() or frozenset(self._focus.on_import)
+        name = min(
+            (p for p in places), key=lambda p: (p in self._witnessed, -p[0], p), default=None
+        )
+        self._witnessed |= places
+        self._found += 1
+        self._give_up = min(self._brief.deadline, time.monotonic() + _AFTER_A_WITNESS)
+        return Found(
+            real_name(program.test),
+            witness.shown(program, seed.reading.header),
+            witness.where(program, finding),
+            witness.outcome(finding.key, finding.old, finding.difference.old),
+            witness.outcome(finding.key, finding.new, finding.difference.new),
+            frozenset(places),
+            attempts,
+            attempts,
+            witness.recipe_for(program, finding, self._focus.watched, self._brief.options),
+            (witness.stored(finding.old), witness.stored(finding.new)),
+            edited[name] if name else min(edited.values(), default=""),
+        )

@@ -1,0 +1,81 @@
+"""Has the functions near the change report what they do, from the moment they are imported."""
+
+import ast
+import builtins
+import os
+from collections.abc import Callable, Mapping
+from importlib.machinery import SourceFileLoader
+from types import CodeType
+from typing import Any
+
+from ...observe.instrument import instrument_module
+from ...observe.probe import PROBE
+from ..syntax import functions_in, is_private, own_nodes, parse
+
+_ENTERED, _LEFT = "__ordeal_entered__", "__ordeal_left__"
+
+
+class Watch:
+    """Attributes:
+    on_entry: Is given a watched public function's `module:name`, as it starts.
+    on_return: Is given that name and what the function returns.
+    """
+
+    def __init__(self, checkout: str, watched: Mapping[str, tuple[str, ...]], probes: bool) -> None:
+        self._checkout, self._watched, self._probes = checkout, watched, probes
+        self._lines: dict[int, tuple[str, int]] = {}
+        self.on_entry: Callable[[str], object] | None = None
+        self.on_return: Callable[[str, object], object] | None = None
+        vars(builtins).update({_ENTERED: self._entered, _LEFT: self._left})
+        plain = SourceFileLoader.get_code
+
+        def get_code(loader: Any, name: str) -> CodeType | None:
+            return self._compile(loader, name) or plain(loader, name)
+
+        SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+
+    def _compile(self, loader: Any, module: str) -> CodeType | None:
+        path = os.path.relpath(os.path.realpath(loader.path), self._checkout)
+        tree = parse(loader.get_data(loader.path)) if path in self._watched else None
+        if tree is None:
+            return None
+        chosen = [pair for pair in functions_in(tree) if pair[0] in self._watched[path]]
+        for name, function in chosen:
+            if not any(map(is_private, f"{module}.{name}".split("."))):
+                _report_calls(function, f"{module}:{name}")
+        probed = [function for _, function in chosen] if self._probes else []
+        code, statements = instrument_module(tree, loader.path, probed)
+        self._lines |= {s.done or s.feature: (path, s.first) for s in statements}
+        return code
+
+    def _entered(self, name: str) -> None:
+        if self.on_entry:
+            self.on_entry(name)
+
+    def _left(self, name: str, value: object) -> object:
+        if self.on_return:
+            self.on_return(name, value)
+        return value
+
+    def clear(self) -> None:
+        PROBE.clear()
+
+    def was_reached(self) -> bool:
+        return bool(PROBE.hits)
+
+    def lines(self) -> frozenset[tuple[str, int]]:
+        return frozenset(self._lines[hit] for hit in PROBE.hits if hit in self._lines)
+
+
+def _report_calls(function: Any, name: str) -> None:
+    def call(hook: str, *more: ast.expr) -> ast.Call:
+        return ast.Call(ast.Name(hook, ast.Load()), [ast.Constant(name), *more], [])
+
+    for node in [node for statement in function.body for node in own_nodes(statement)]:
+        if isinstance(node, ast.Return) and node.value:
+            node.value = ast.copy_location(call(_LEFT, node.value), node.value)
+    start = ast.get_docstring(function) is not None
+    function.body.insert(start, ast.copy_location(ast.Expr(call(_ENTERED)), function.body[0]))
+    function.body[start].end_lineno = function.body[start].lineno = function.lineno
+    function.body[start].end_col_offset = function.body[start].col_offset
+    ast.fix_missing_locations(function)

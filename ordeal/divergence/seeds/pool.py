@@ -1,0 +1,125 @@
+"""The programs that are worth varying, and how much each of them is worth."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from .focus import Focus
+from .judge import both_ran
+from .runs import Program, Reading, Run
+from .syntax import parse
+from .vary import Subject, Varier
+
+_MOST = 600
+_PATIENCE_FOR_EACH, _LEAST_PATIENCE, _MOST_PATIENCE = 150, 400, 6000
+
+
+@dataclass(frozen=True)
+class Seed:
+    """A program, and where it stands.
+
+    Attributes:
+        private: It uses a private name that the change is about.
+        off_type: It may pass what the code is not meant to take.
+        limit: Seconds for a run.
+    """
+
+    program: Program
+    reading: Reading
+    private: bool
+    off_type: bool
+    limit: float = 5.0
+
+
+@dataclass
+class _Entry:
+    seed: Seed
+    subject: Subject
+    features: frozenset[tuple[int, int]]
+    worth: float
+    tries: int = 0
+
+
+class Pool:
+    def __init__(self, focus: Focus, varier: Varier) -> None:
+        self._focus, self._varier = focus, varier
+        self._entries: list[_Entry] = []
+        self._counts: Counter[tuple[int, int]] = Counter()
+        self._paths: set[frozenset[tuple[int, int]]] = set()
+        self._tried: set[int] = set()
+        self._idle = 0  # Variants since one showed something new.
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def has_promise(self) -> bool:
+        patience = max(_LEAST_PATIENCE, min(_PATIENCE_FOR_EACH * len(self), _MOST_PATIENCE))
+        return bool(self._entries) and self._idle < patience
+
+    def add(self, seed: Seed, runs: Sequence[Run]) -> None:
+        features = _features(runs)
+        self._counts.update(features)
+        comparisons = [seen for run in runs for seen in run.comparisons]
+        subject = Subject(seed.program.source, runs[0].facts, comparisons)
+        self._varier.learn(subject)
+        seconds = max(run.seconds for run in runs)
+        edits = sum(self._focus.edits_run(side, run) for side, run in enumerate(runs))
+        reach = 4 + min(edits, 6) if edits else 2 if any(run.lines for run in runs) else 0.5
+        worth = reach / (0.004 + seconds) / (3 if seed.off_type else 1)
+        if len(self._entries) < _MOST:
+            seed = replace(seed, limit=0.5 + 10 * seconds)
+            self._entries.append(_Entry(seed, subject, features, worth))
+
+    def note(self, seed: Seed, runs: Sequence[Run]) -> bool:
+        """Count a variant's runs, and return whether they showed something new."""
+        if not both_ran(*runs):
+            self._idle += 20 if any(run.status == "stuck" for run in runs) else 0
+            return False
+        features = _features(runs)
+        novel = any(feature not in self._counts for feature in features)
+        self._counts.update(features)
+        if novel:
+            self._idle = 0
+            return True
+        # A new mix of known branches is a stepping stone too, if a smaller one.
+        fresh = features not in self._paths and len(self._entries) < _MOST // 3
+        self._paths.add(features)
+        return fresh and not seed.off_type
+
+    def variants(self, wanted: int) -> list[Seed]:
+        """Prefer programs that are quick, take a rare branch, and have not had many turns."""
+        dice = self._varier.dice
+        weights = [
+            entry.worth
+            / min((self._counts[feature] for feature in entry.features), default=1000) ** 0.5
+            / (20 + entry.tries) ** 0.5
+            for entry in self._entries
+        ]
+        made = []
+        for entry in dice.choices(self._entries, weights, k=wanted):
+            entry.tries += 1
+            self._idle += 1
+            if variant := self._variant(entry):
+                made.append(variant)
+        return sorted(made, key=lambda seed: seed.program.test)
+
+    def _variant(self, entry: _Entry) -> Seed | None:
+        varier = self._varier
+        for _ in range(5):
+            text, off_type = varier.vary(entry.subject), varier.off_type
+            if text and varier.dice.random() < 0.25:
+                text = varier.vary(Subject(text)) or text
+                off_type = off_type or varier.off_type
+            if not text or text == entry.subject.text or hash(text) in self._tried:
+                continue
+            self._tried.add(hash(text))
+            if parse(text) and not self._focus.private_words(text):
+                program = entry.seed.program._replace(source=text)
+                return replace(
+                    entry.seed, program=program, off_type=entry.seed.off_type or off_type
+                )
+        return None
+
+
+def _features(runs: Sequence[Run]) -> frozenset[tuple[int, int]]:
+    return frozenset((side, feature) for side, run in enumerate(runs) for feature in run.features)
