@@ -69,7 +69,9 @@ def test_harder_pairs_are_found():
     pairs = load_fixture("more_pairs")
     # A residue of two primes at once is found only by luck.
     names = [n for n in names_in(pairs) if not n.startswith("same_") and n != "checksum"]
-    assert [name for name in names if compare(pairs, name).status != "divergent"] == []
+    assert [
+        name for name in names if compare(pairs, name, max_examples=10_000).exit_code != 1
+    ] == []
 
 
 @pytest.mark.parametrize("name", ["triangle", "fibonacci", "rule", "prime", "factorial", "power"])

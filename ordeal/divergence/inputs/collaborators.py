@@ -19,6 +19,7 @@ from .shape import Shape
 _VALUES = (str, bytes, int, float, list, dict, set, io.StringIO, re.Pattern, re.Match)
 _MORE_VALUES = (datetime.datetime, datetime.timedelta, decimal.Decimal, pathlib.Path)
 _OF_VALUES = frozenset(name for kind in (*_VALUES, *_MORE_VALUES) for name in dir(kind))
+_OF_VALUES -= {"info"}  # Paths have one from Python 3.14, but it is far more often a logger's.
 
 
 class Use(NamedTuple):

@@ -8,6 +8,7 @@ Driving a strategy without `@given` takes a few of Hypothesis's internals, all n
 In return there is no nested-test check, no profile and no database, and a seed keeps its meaning.
 """
 
+import math
 import sys
 import tempfile
 import warnings
@@ -19,7 +20,6 @@ from hypothesis import configuration
 from hypothesis import strategies as st
 from hypothesis.control import BuildContext
 from hypothesis.errors import StopTest, UnsatisfiedAssumption
-from hypothesis.internal.conjecture.choice import choice_permitted
 from hypothesis.internal.conjecture.data import ConjectureData
 from hypothesis.internal.conjecture.providers import PrimitiveProvider
 
@@ -38,7 +38,8 @@ _BOOLEAN = Choice([False, True])
 @contextmanager
 def private_storage() -> Iterator[None]:
     """Keep Hypothesis from making `.hypothesis` in the user's folder for its Unicode tables."""
-    before = vars(configuration).get("__hypothesis_home_directory")
+    home = configuration.storage_directory(intent_to_write=False)
+    before: Any = getattr(home, "path", home)  # Older versions give the path itself.
     with tempfile.TemporaryDirectory(prefix="ordeal-") as folder:
         configuration.set_hypothesis_home_dir(folder)
         try:
@@ -49,8 +50,8 @@ def private_storage() -> Iterator[None]:
 
 def is_registered(cls: type) -> bool:
     """Whether the user has told Hypothesis how to make this class."""
-    types = sys.modules.get("hypothesis.strategies._internal.types")
-    return types is not None and cls in types._global_type_lookup
+    types = sys.modules.get("hypothesis.strategies._internal.types")  # No public call says.
+    return cls in getattr(types, "_global_type_lookup", ())
 
 
 def for_type(annotation: Any, names: Names) -> "Drawn":
@@ -77,6 +78,16 @@ def _shape_of(kind: str, limits: dict[str, Any]) -> Shape:
     return _BOOLEAN if 0 < limits["p"] < 1 else Choice([limits["p"] >= 1])
 
 
+def _is_permitted(value: Term, limits: dict[str, Any]) -> bool:
+    """Check what the shape of a float does not know: the sign of zero, and subnormals."""
+    if type(value) is not float or math.isnan(value):
+        return True
+    low, mine, high = (
+        (n, math.copysign(1, n)) for n in (limits["min_value"], value, limits["max_value"])
+    )
+    return bool(low <= mine <= high and not 0 < abs(value) < limits["smallest_nonzero_magnitude"])
+
+
 class _Replay(PrimitiveProvider):
     """Gives the listed choices where they are allowed; then random ones, or the simplest."""
 
@@ -92,9 +103,10 @@ class _Replay(PrimitiveProvider):
         value = shape.align(self.pending.pop()) if self.pending else INVALID
         if value is INVALID and self.dice is not None:
             value = self._random(kind, limits, shape, self.dice)
-        if value is INVALID or not choice_permitted(value, limits):
+            value = shape.align(value) if value is not INVALID else value
+        if value is INVALID or not _is_permitted(value, limits):
             value = shape.simplest()
-        if not choice_permitted(value, limits):  # A float range that starts at -0.0, or the like.
+        if not _is_permitted(value, limits):  # A float range that starts at -0.0, or the like.
             value = limits["min_value"]
         self.made.append(value)
         self.shapes.append(shape)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
-from itertools import chain, combinations
+from itertools import chain
 from typing import Any
 
 from ..values.standard import number_in
@@ -14,10 +14,11 @@ from ..values.terms import DECIMAL, Term, call, is_call
 from .hints import Hints
 from .shape import INVALID, Dice, Shape
 
+# The units of the clock and the calendar, and the powers at which digits or bits run out.
 _EDGES = (
-    *(7, 12, 24, 28, 30, 31, 60, 100, 128, 255, 256, 360, 365, 366, 1000, 1024, 1900, 2000),
-    *(3600, 10_000, 32_768, 65_536, 86_400, 10**5, 10**6, 2**20, 10**9, 2**30, 2**31, 2**32),
-    *(10**12, 2**53, 2**63, 2**64, 10**18, 10**21, 10**23),
+    *(7, 12, 24, 28, 30, 31, 60, 360, 365, 366, 3600, 86_400),
+    *(10**n for n in (2, 3, 4, 5, 6, 9, 12, 18, 24)),
+    *(2**n for n in (7, 8, 10, 15, 16, 20, 30, 31, 32, 53, 63, 64)),
 )
 _STEPS = (1, -1, 1, -1, 2, -2, 3, -3, 5, -5, 10, -10, 100, -100)
 _SPECIAL = (
@@ -69,8 +70,7 @@ class Integer(Shape):
         elif roll < 0.8:
             value = (dice.pick(_EDGES) + dice.pick((0, 0, 1, -1))) * dice.pick((1, 1, 1, -1))
         elif roll < 0.86:  # Round numbers, and those just short of rounding up to one.
-            value = dice.between(1, 20) * dice.pick((5, 10, 50, 100, 1000, 10**4, 10**6))
-            value -= dice.pick((0, 0, 1, 5, 50))
+            value = dice.between(1, 20) * 10 ** dice.between(1, 6) - dice.pick((0, 0, 1, 5))
         else:
             value = dice.getrandbits(dice.pick((9, 10, 12, 14, 16, 20, 24, 32, 48, 64, 128)))
             value = -value if dice.random() < 0.25 else value
@@ -99,15 +99,12 @@ class Integer(Shape):
         digits = len(str(abs(distance))) if distance.bit_length() < 4000 else 0
         leading = (abs(distance) // 10**k * 10**k for k in range(digits - 1, 0, -1))
         trailing = (abs(distance) % 10**k for k in range(1, digits))
-        moduli = sorted({n for n in (*hints.integers[:40], 100, 400, 1024) if n > 2})
-        cycles = [a * b for a, b in combinations(moduli[:8], 2)] if abs(distance) > 999 else []
-        floors = sorted({0, *(n for n in hints.integers[:40] if n > 999)})
+        moduli = sorted({n for n in hints.integers[:40] if n > 2})
         candidates = (
             *(origin + step for step in _SMALL_FIRST),
             origin - distance,
             *known,
             *(origin + sign * (abs(distance) % m) for m in moduli),
-            *(origin + sign * (n + (abs(distance) - n) % m) for n in floors for m in cycles),
             *(origin + sign * 10**k for k in range(2, digits)),
             *(origin + sign * part for part in (*trailing, *leading)),
             *(term - sign * (abs(distance) >> k) for k in range(1, distance.bit_length())),
@@ -141,7 +138,7 @@ def _draw_real(dice: Dice) -> float:
     if roll < 0.55:
         return float(sign * (dice.between(0, dice.pick((10, 300))) * 10 + 5) / (10 * scale))
     if roll < 0.62:
-        return float(sign * dice.pick(_EDGES) - dice.pick((0, 0, 0.5, 0.05, 0.04, 0.001, 1, 50)))
+        return float(sign * dice.pick(_EDGES) - dice.pick((0, 0.5, 1)) / scale)
     return float(sign * dice.between(0, dice.pick((30, 300, 3000, 10**5, 10**7))) / scale)
 
 
@@ -162,7 +159,6 @@ def _simpler_reals(value: float, hints: Hints) -> Iterator[float]:
     for smaller in Integer().smaller(whole, hints) if abs(whole) < 2**70 else ():
         yield round(smaller + fraction, 12)
     yield from (sign * n / 100 for n in range(1, 100))
-    yield from (sign * (10 * n + 5) / 1000 for n in range(30))
     yield from (value / 10, value / 2)
 
 

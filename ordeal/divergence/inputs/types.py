@@ -242,7 +242,9 @@ class Shapes:
             return self.of(hint.__supertype__, scope)
         origin, args = get_origin(hint) or hint, get_args(hint)
         if type(origin).__name__ == "TypeAliasType":
-            return self._once(origin, lambda: self.of(origin.__value__, scope, top))
+            return self._once(
+                (origin, repr(args)), lambda: self.of(_aliased(origin, args), scope, top)
+            )
         if origin in (typing.Union, types.UnionType):
             return self._union(args, scope)
         if origin is typing.Literal:
@@ -456,6 +458,18 @@ class Shapes:
         written = (made.adopt((tag, head, found[2])) for found in self._calls(function))
         known = [term for term in written if term is not INVALID]
         return Either([made], known) if known else made
+
+
+def _aliased(alias: Any, args: tuple[Any, ...]) -> Any:
+    """Return what a `type` statement's alias stands for, with its arguments filled in."""
+    try:
+        value = alias.__value__
+    except NameError:  # It names something that only a type checker imports.
+        raise Unresolved(alias.__name__) from None
+    with suppress(TypeError, KeyError, AttributeError):
+        given = dict(zip(alias.__type_params__, args, strict=False))
+        return value[tuple(given[variable] for variable in value.__parameters__)]
+    return value
 
 
 def _answering(uses: Sequence[Use]) -> Shape:

@@ -4,63 +4,55 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from .installed import is_installed
 
-_GO_BETWEENS = ("os", "collections.abc", "_collections_abc", __name__)
+_GO_BETWEENS = ("os", "collections.abc", "_collections_abc")
+_watching: list["Environment"] = []
 
 
 class Environment:
-    """Attributes:
-    read: The names that the project's own code asked for. What libraries read is theirs.
-    before: The first value of each variable that was written.
+    """Watches `os.environ`.
+
+    Args:
+        packages: These count as the project's even if they are installed.
+
+    Attributes:
+        read: The names that the project's own code asked for. What libraries read is theirs.
+        before: The first value of each variable that was written.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, packages: frozenset[str]) -> None:
+        self._packages = packages
         self.read: set[str] = set()
         self.before: dict[str, str | None] = {}
 
     @contextmanager
-    def watched(self, packages: frozenset[str]) -> Iterator[None]:
-        """`packages` count as the project's even if they are installed."""
-        plain: Any = type(os.environ)
-        read, before = self.read, self.before
-
-        def remember(environ: Any, name: str) -> None:
-            if name not in before:
-                before[name] = environ.get(name)
-
-        class Watched(plain):  # type: ignore[misc]
-            def __getitem__(self, name: str) -> Any:
-                frame: Any = sys._getframe(1)
-                writing = False
-                while frame and (module := str(frame.f_globals.get("__name__"))) in _GO_BETWEENS:
-                    writing = writing or module == __name__
-                    frame = frame.f_back
-                if frame and not writing:
-                    file = frame.f_code.co_filename
-                    if module.partition(".")[0] in packages or not is_installed(file):
-                        read.add(name)
-                return plain.__getitem__(self, name)
-
-            def __setitem__(self, name: str, value: str) -> None:
-                remember(self, name)
-                plain.__setitem__(self, name, value)
-
-            def __delitem__(self, name: str) -> None:
-                remember(self, name)
-                plain.__delitem__(self, name)
-
-        if plain is dict:  # A test has replaced it.
+    def watched(self) -> Iterator[None]:
+        environ, plain = os.environ, type(os.environ)
+        if isinstance(environ, dict):  # A test has replaced it.
             yield
             return
-        environ = os.environ
-        environ.__class__ = Watched
+        _watching.append(self)
+        environ.__class__ = _reporting(plain)  # type: ignore[arg-type]
         try:
             yield
         finally:
             environ.__class__ = plain
+            _watching.remove(self)
+
+    def on_read(self, name: str, frame: Any) -> None:
+        while frame.f_back and frame.f_globals.get("__name__") in _GO_BETWEENS:
+            frame = frame.f_back
+        module = str(frame.f_globals.get("__name__"))
+        own = module.partition(".")[0] in self._packages
+        if module != __name__ and (own or not is_installed(frame.f_code.co_filename)):
+            self.read.add(name)
+
+    def on_write(self, name: str) -> None:
+        self.before.setdefault(name, os.environ.get(name))
 
     def changes(self) -> dict[str, str | None]:
         now = {name: os.environ.get(name) for name in sorted(self.before)}
@@ -73,3 +65,26 @@ class Environment:
             else:
                 os.environ[name] = value
         self.before.clear()
+
+
+@cache
+def _reporting(plain: Any) -> Any:
+    """The object itself is given this class, as code may hold it under any name."""
+
+    class Reporting(plain):  # type: ignore[misc]
+        def __getitem__(self, name: str) -> Any:
+            for watcher in _watching:
+                watcher.on_read(name, sys._getframe(1))
+            return super().__getitem__(name)
+
+        def __setitem__(self, name: str, value: str) -> None:
+            for watcher in _watching:
+                watcher.on_write(name)
+            super().__setitem__(name, value)
+
+        def __delitem__(self, name: str) -> None:
+            for watcher in _watching:
+                watcher.on_write(name)
+            super().__delitem__(name)
+
+    return Reporting

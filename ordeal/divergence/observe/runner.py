@@ -32,6 +32,7 @@ from .transfer import ship
 FURTHER = 20  # How many times `max_items` are taken from an iterator that is followed further.
 SLICE = 0.25  # Seconds after which a side answers with the observations that it has so far.
 _LAST = (*STUCK, "failed")  # Outcomes that end a batch.
+_BRIEF = 0.0002  # Seconds.
 _STACK = 1000  # Frames that compared code may use, however deep its caller already is.
 _OUR_PACKAGE = __name__.rsplit(".", 2)[0]
 
@@ -67,9 +68,11 @@ class Runner:
         self._reader = Reader(names)
         boundary = self._boundary = current()
         self._around = Surroundings(subject, options, self._camera, boundary)
+        self._full_layout = arrangement(parameters, [None] * len(parameters))
         self._outward = subject.reach.outward
         self._looking = Limit(10 * options.timeout, 10 * options.timeout)
         self._called = self._looked = False
+        self._cpu = 0.0
         self._context = decimal.getcontext()
         self._effects = effects
         self._owner: Term = None
@@ -108,7 +111,7 @@ class Runner:
             depth, frame = depth + 1, frame.f_back
         # Probes take frames too. What overflows with them must also overflow without.
         sys.setrecursionlimit(depth + max(limit, _STACK) + (0 if request.plain else 8))
-        end = time.monotonic() + SLICE
+        end, self._cpu = time.monotonic() + SLICE, time.thread_time()
         try:
             for case, detail in request.cases:
                 # In a context of its own, so that no context variable outlasts the call.
@@ -122,7 +125,8 @@ class Runner:
     def _observe(self, case: Term, detail: bool, request: Request) -> Observation:
         around = self._around
         try:
-            self._effects.restore()
+            if self._options.side_effects:
+                self._effects.restore()
         except HelperFailed as error:
             return reason("failed", str(error))
         decimal.setcontext(self._context.copy())
@@ -186,21 +190,28 @@ class Runner:
         function, owner = self._fresh_target()
         PROBE.clear()
         self._alarm.start(request.limit)
-        began = time.thread_time(), time.monotonic()
+        began = time.monotonic()
         memo: dict[Any, Any] = {}
-        layout = arrangement(self._parameters, terms)
+        atoms = tuple not in map(type, terms)
+        layout = self._full_layout if atoms else arrangement(self._parameters, terms)
         try:
-            values = {
-                index: build_argument(self._parameters[index].name, terms[index], self._names, memo)
-                for _, index in layout
-            }
+            values: Any = (
+                terms
+                if atoms
+                else {
+                    index: build_argument(
+                        self._parameters[index].name, terms[index], self._names, memo
+                    )
+                    for _, index in layout
+                }
+            )
         except (MemoryError, Expired, Refused, KeyboardInterrupt):
             raise
         except Missing as error:
             return skipped(Reason("missing", str(error)))
         except BaseException as error:
             return Observation("unbuilt", packed(error_term(error, self._names)))
-        watched = self._watched(layout, values, owner)
+        watched = [] if atoms and owner is None else self._watched(layout, values, owner)
         before = self._before(watched, terms) if request.before else ()
         self._forget()
         self._called = True
@@ -217,9 +228,7 @@ class Runner:
             camera.errors[:] = [error]
         if self._alarm.abandoned():
             raise Expired
-        # A short wait may be the machine's doing. A long one is the code's, asleep or blocked.
-        waited = time.monotonic() - began[1]
-        seconds = waited if waited > SLICE else time.thread_time() - began[0]
+        seconds = self._seconds_since(began)
         # Looking at a large result takes time that is ours, not the call's.
         self._alarm.start(self._looking)
         if seconds > 0.005:
@@ -261,9 +270,18 @@ class Runner:
         else:
             self._looked = True
         return Observation(
-            *(kind, value, tuple(after), before, where, deliberate, raw, blind, signals, seconds),
-            *(tuple(aside), lasting),
-        )
+            kind, value, tuple(after), before, where, deliberate, raw, blind, signals, seconds,
+            tuple(aside), lasting,
+        )  # fmt: skip
+
+    def _seconds_since(self, began: float) -> float:
+        """A short wait may be the machine's doing. A long one is the code's, asleep or blocked."""
+        waited = time.monotonic() - began
+        if not _BRIEF < waited <= SLICE:
+            return waited
+        # The CPU clock is dear to read, so this also counts any brief calls since its last reading.
+        before, self._cpu = self._cpu, time.thread_time()
+        return min(waited, self._cpu - before)
 
     def _forget(self) -> None:
         """Drop what was noticed before the call itself."""
@@ -319,7 +337,7 @@ class Runner:
             (
                 "state" if how == "self" else f"argument {self._parameters[index].name}",
                 index,
-                partial(values.get, index),
+                partial(values.__getitem__, index),
             )
             for how, index in layout
             if type(values[index]) not in ATOMS

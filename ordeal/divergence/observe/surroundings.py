@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 from ..contain import Boundary
@@ -39,21 +39,21 @@ class Surroundings:
         home, temp, checkout = boundary.folders
         named = {"~": home, "$TMPDIR": temp, ".": checkout}
         self.files = Files({name: folder for name, folder in named.items() if folder})
-        self.environment = Environment()
+        self.environment = Environment(subject.reach.packages)
         self._packages = subject.reach.packages
         self._calls: list[Term] = []
         self._warnings: dict[Term, bool] = {}
 
     @contextmanager
     def watched(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            stack.enter_context(self.environment.watched(self._packages))
-            stack.enter_context(warnings.catch_warnings(action="always"))
+        self._boundary.before_change = self.files.remember
+        with self.environment.watched(), warnings.catch_warnings(action="always"):
             warnings.showwarning = self._on_warning
             doubles.listeners[:] = [self._on_call]
-            stack.callback(doubles.listeners.clear)
-            self._boundary.before_change = self.files.remember
-            yield
+            try:
+                yield
+            finally:
+                doubles.listeners.clear()
 
     def _on_call(self, name: str, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> None:
         owner, _, method = name.rpartition(".")

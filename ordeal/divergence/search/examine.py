@@ -21,6 +21,7 @@ from ..values.terms import OMITTED, Term, bare, keyword, packed
 from .causes import cause_of
 from .explore import Search
 from .goal import Goal
+from .pace import RUNG
 from .referee import Mismatch, Referee, Trial, error_name
 from .replay import Replay, replay, wavering
 from .shrink import Shrinker
@@ -146,14 +147,20 @@ class _Examiner:
         found, search = self._found, self._search
         doubts, wasted = 0, 0.0
         for suspect in search:
+            if found.replay and found.replay.stable and search.pace.is_large(suspect.case, RUNG):
+                continue
             began = time.monotonic()
             settled = self._unless_accepted(suspect)
             if settled is None:
                 continue
             if settled.stable or found.replay is None:
                 found.original, found.replay = suspect.case, settled
-            if settled.stable and search.pace.set_aside(settled.first.case):
-                # True, but a rounding at 2**53 must not hide a difference that people will meet.
+            if (
+                settled.stable
+                and not suspect.stuck
+                and search.pace.is_large(settled.first.case, RUNG)
+            ):
+                search.wind_down()  # True, but it may hide a difference that people will meet.
                 continue
             doubts, wasted = doubts + 1, wasted + time.monotonic() - began
             if settled.stable or doubts == _DOUBTS or wasted > _DOUBT_SECONDS:

@@ -85,6 +85,8 @@ class Search:
         self._domain, self._shape, self._referee, self._tick = domain, domain.shape, referee, tick
         self._most, self._tally, self._goal = most, tally, goal
         self._quiet = QUIET_INPUTS
+        self._stale = 0.0  # About what share of recent inputs were tried before.
+        self._counted = 0
         self._lasting: list[Term] = []
         self._focused: list[_Entry] = []
         self.dice = Dice(f"search {referee.options.seed}")
@@ -156,6 +158,12 @@ class Search:
                 if trial.mismatch and not trial.stuck:
                     yield earlier, trial
 
+    def wind_down(self) -> None:
+        """Go on for only a little longer."""
+        self._most = min(self._most or MOST_INPUTS, self.examples + QUIET_WHEN_SETTLED)
+        deadline = min(self._goal.deadline or math.inf, time.monotonic() + SECONDS / 10)
+        self._goal = Goal(deadline, self._goal.changed, self._goal.accepted)
+
     def _is_late(self) -> bool:
         return self._goal.deadline is not None and time.monotonic() > self._goal.deadline
 
@@ -193,6 +201,9 @@ class Search:
     def _invent(self) -> Term:
         dice, shape = self.dice, self._shape
         dice.recent = {}
+        used_up = self._stale > 0.2 and dice.random() < min(2 * self._stale, 0.8)
+        if used_up and (case := self._count_on()):
+            return case
         dice.plain = dice.random() < 0.2
         roll = dice.random()
         if roll < 0.25 or not self._novel:
@@ -211,6 +222,18 @@ class Search:
                 else shape.tweak(case, dice)
             )
         return case
+
+    def _count_on(self) -> Term:
+        """When most inventions are repeats, the likely numbers are used up: take all in turn."""
+        places = self._novel[-1].places if self._novel else ()
+        numbers = [spot for spot in places if type(spot.term) is int]
+        if not numbers:
+            return None
+        self._counted += 1
+        spot, turn = numbers[self._counted % len(numbers)], self._counted // len(numbers)
+        value = spot.shape.align(turn - turn // 4 if turn % 4 else -turn // 4)
+        case = replace(self._shape, self._novel[-1].case, spot.path, value)
+        return None if case is INVALID else case
 
     @staticmethod
     def _flat(entry: _Entry) -> bool:
@@ -257,6 +280,7 @@ class Search:
                 yield from self._climb(case, axes)
             if axes is not None:
                 wanted[key] = (case, task is not None or wanted.get(key, (0, False))[1])
+        self._stale += (1 - len(wanted) / len(batch) - self._stale) / 4
         while wanted:
             listed = [(k, v) for k, v in wanted.items() if not pace.caps or self._affordable(v[0])]
             if self._most is not None:

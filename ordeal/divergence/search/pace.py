@@ -20,7 +20,6 @@ from .referee import Trial
 RUNG = 10**6
 _HUGE = 2 * RUNG
 _AFFORDABLE = 5000
-_EXOTIC = 2**40  # Well short of where a float, or a product that becomes one, loses digits.
 _TRUSTED_AFTER = 25  # Cheap rungs, since the last new branch, after which an argument needs none.
 _PATIENCE = 0.1  # Seconds of CPU. The full time limit is spent only to confirm a hang.
 
@@ -97,16 +96,6 @@ class Pace:
     def is_large(self, case: Term, beyond: float) -> bool:
         """Whether an input has a number or a length past `beyond` that the code does not name."""
         return any(e > beyond and e not in self._named for _, e in _extents(case, True))
-
-    def set_aside(self, case: Term) -> bool:
-        """If an input has numbers beyond 40 bits, try no more like it, and return True."""
-        beyond = [
-            axis
-            for axis, e in _extents(case, False)
-            if type(e) is int and e >= _EXOTIC and e not in self._named
-        ]
-        self.caps.update(dict.fromkeys(beyond, _EXOTIC - 1))
-        return bool(beyond)
 
     def scaled(self, case: Term, axis: Axis, change: Callable[[float], float]) -> Term:
         """Return the input with every extent on one axis changed."""
