@@ -161,10 +161,10 @@ def card_id(checked: Replay, setting: Setting) -> str:
     case = Secrets(secrets_of()).hide(checked.first.case)
     args = {name: encode(value) for name, value in given(setting.parameters, case).items()}
     old, new = (profile.source.sha256 for profile in setting.profiles)
-    return f"div_{_digest([old, new, setting.name, args, asdict(_rules(setting))])[:16]}"
+    return f"div_{digest([old, new, setting.name, args, asdict(_rules(setting))])[:16]}"
 
 
-def _digest(data: object) -> str:
+def digest(data: object) -> str:
     return sha256_hex(json.dumps(data, sort_keys=True, separators=(",", ":")))
 
 
@@ -248,7 +248,7 @@ def _signature(trial: Trial, setting: Setting) -> str:
             seen.where and (setting.relative(seen.where[0], side), seen.where[1]),
         )
 
-    return _digest([part(trial.old, 0), part(trial.new, 1)])
+    return digest([part(trial.old, 0), part(trial.new, 1)])
 
 
 def _rules(setting: Setting) -> Rules:
@@ -323,12 +323,16 @@ def _card(checked: Replay, original: Term, setting: Setting, secrets: Secrets) -
             checked.self_checks,
             checked.stable,
         ),
-        Boundaries(
-            "nothing: this is a lead, not a finding"
-            if not checked.stable
-            else "a difference for this input, these sources, these rules and this runtime",
-            list(_NOT_ESTABLISHED),
-            reservations,
-            f"{sys.implementation.name} {sys.version.split()[0]} on {sys.platform}",
-        ),
+        boundaries(checked.stable, reservations),
+    )
+
+
+def boundaries(stable: bool, reservations: list[str]) -> Boundaries:
+    return Boundaries(
+        "a difference for this input, these sources, these rules and this runtime"
+        if stable
+        else "nothing: this is a lead, not a finding",
+        list(_NOT_ESTABLISHED),
+        reservations,
+        f"{sys.implementation.name} {sys.version.split()[0]} on {sys.platform}",
     )

@@ -22,7 +22,7 @@ from .guard import Guard, read_guard
 from .pinned import Pinned, PinnedTest
 from .records import GUARD_SCHEMA, Expected, GuardRecord
 from .results import DiffResult, RevisionsResult, Witness
-from .secrets import Secrets
+from .secrets import Secrets, secrets_of
 
 _MAX_BYTES = 8 * MIB
 
@@ -54,7 +54,10 @@ def _guard(result: DiffResult, expected: str, root: Path) -> Guard:
     record = _blank(pinned.target.rstrip("#"), witness, options, root)
     if isinstance(pinned, PinnedTest):
         outcome = Expected("observed", pinned.outcomes[expected == "new"], [], {})
-        record = replace(record, roots=list(pinned.roots), expected=outcome, recipe=pinned.recipe)
+        recipe = {key: value for key, value in pinned.recipe.items() if key != "allow"}
+        needed = Secrets(secrets_of()).needed_by([repr((recipe, outcome.value))])
+        roots = list(pinned.roots)
+        record = replace(record, roots=roots, expected=outcome, recipe=recipe, secrets=needed)
     else:
         record = replace(record, **_call(result, pinned, options, witness, expected, root))
     data = to_json(plain(record)).encode()

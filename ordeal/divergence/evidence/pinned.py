@@ -38,6 +38,6 @@ class PinnedTest:
     """The same for a witness from a test: how to run it, and what each side gave, as JSON."""
 
     target: str
-    recipe: Json
+    recipe: dict[str, Json]
     outcomes: tuple[Json, Json]
     roots: tuple[str, ...]

@@ -26,7 +26,7 @@ from ..values.names import Names, from_file, resolve
 from ..values.terms import node, packed
 from .card import outcome_text, place_of
 from .records import GuardRecord
-from .secrets import Secrets, secrets_of
+from .secrets import Secrets, lacking, secrets_of
 
 _NOT_COPIED = (".git", ".venv", "venv", "node_modules", "__pycache__", ".tox", ".ordeal")
 
@@ -91,8 +91,8 @@ def _check(record: GuardRecord) -> tuple[str, str]:
         owner = build(Secrets(secrets_of()).reveal(term(record.owner)), names, {})
         subject = Subject(getattr(owner, record.attribute) if record.attribute else owner)
     known = secrets_of()  # After the import, which may have loaded a `.env` file.
-    if unset := [label.partition(":")[0] for label in record.secrets if label not in known]:
-        return "could_not_run", f"{record.call}: it needs the environment variable {unset[0]}."
+    if unset := lacking(record.secrets, known):
+        return "could_not_run", f"{record.call}: {unset}"
     needed = Secrets({label: known[label] for label in record.secrets})
     options = Options(
         ignore=tuple(record.ignore),

@@ -7,6 +7,8 @@ becomes `<from VARIABLE>`. Values are hidden before they are spelt, since spelli
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
 
 from ...core.secrets import Scrubber, is_public, named_secrets
 from ..observe.observation import Observation
@@ -22,14 +24,21 @@ _REFERENCE = re.compile(r"\$\{([^{}]+)\}")
 _WHOLE_REFERENCE = re.compile(r"'\$\{(\w+)\}'")
 
 
-def secrets_of(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
+def secrets_of() -> dict[str, str]:
     """Return the secrets by label: a variable's name, or `NAME:password` for a part of a URL."""
+    environment = os.environ.copy()
     found = {n: v for n, v in environment.items() if _KEY.fullmatch(v) and not is_public(v)}
     for name, secret in named_secrets(environment):
         found[name] = environment[name]
         if secret != environment[name]:
             found[f"{name}:password"] = secret
     return {label: secret for label, secret in found.items() if len(secret) >= _SHORTEST}
+
+
+def lacking(labels: Iterable[str], known: Mapping[str, str]) -> str:
+    """Say which variables a guard needs and does not have, if any."""
+    unset = dict.fromkeys(label.partition(":")[0] for label in labels if label not in known)
+    return f"it needs a secret. Set {', '.join(unset)} in the environment." if unset else ""
 
 
 class Secrets:
@@ -87,10 +96,16 @@ class Secrets:
         return seen._replace(value=frozen(seen.value), after=after)
 
     def reveal(self, term: Term) -> Term:
-        def filled(text: str) -> str:
-            return _REFERENCE.sub(lambda found: self._values.get(found[1], found[0]), text)
+        return _each_text(term, self._filled)
 
-        return _each_text(term, filled)
+    def _filled(self, text: str) -> str:
+        return _REFERENCE.sub(lambda found: self._values.get(found[1], found[0]), text)
+
+    def hide_json(self, data: Any) -> Any:
+        return _each_string(data, self.text)
+
+    def reveal_json(self, data: Any) -> Any:
+        return _each_string(data, self._filled)
 
     def needed_by(self, terms: Iterable[Term]) -> list[str]:
         """Return the labels that hidden terms refer to."""
@@ -122,3 +137,15 @@ def _each_text(term: Term, change: Callable[[str], str]) -> Term:
     if tag == "drawn":  # The choices behind it could spell the value out.
         return _each_text(items[0], change)
     return tag, head, tuple(_each_text(item, change) for item in items)
+
+
+def _each_string(data: Any, change: Callable[[str], str]) -> Any:
+    """The same for JSON in the tagged encoding."""
+    if isinstance(data, dict):
+        if isinstance(digits := data.get("$bytes"), str):
+            with suppress(ValueError):
+                return {"$bytes": _each_text(bytes.fromhex(digits), change).hex()}
+        return {change(key): _each_string(value, change) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_each_string(item, change) for item in data]
+    return change(data) if isinstance(data, str) else data

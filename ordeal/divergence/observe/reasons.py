@@ -22,6 +22,7 @@ Code = Literal[
     "refused",
     "refused_setup",
     "tail",
+    "test_differs",
     "too_large",
     "too_slow",
     "unbuildable",
@@ -75,6 +76,7 @@ _WORDS: dict[Code, tuple[str, str]] = {
         "If that is safe, name it in {allow}.",
     ),
     "tail": ("the iterators differ further on: {0}", "Raise {max_items} to get a witness."),
+    "test_differs": ("the versions differ in a test, but it makes no witness: {0}", ""),
     "too_large": (
         "the result was too large or too deeply nested to compare",
         "Reduce it with {normalize}.",
@@ -93,7 +95,7 @@ _OPTIONS = (
     *("allow", "compare_output", "examples", "ignore", "max_items", "normalize"),
     *("side_effects", "strategies", "timeout"),
 )
-_OVERRIDING = ("closure", "environment", "history", "output", "refused", "tail", "unstable")
+_OVERRIDING = ("closure", "environment", "history", "output", "refused", "tail", "test_differs", "unstable")
 
 
 class Reason(NamedTuple):

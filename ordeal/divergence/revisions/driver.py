@@ -29,7 +29,7 @@ from ..observe.isolated import IsolatedSide, Spawn
 from ..observe.observation import Parameter
 from ..observe.process import Channel
 from ..observe.reasons import Reason
-from ..observe.subject import Profile, renamed
+from ..observe.subject import Profile, innermost, renamed
 from ..options import Options
 from ..search.examine import Examination, examine
 from ..search.goal import Goal
@@ -244,11 +244,13 @@ class _Driver:
     ) -> Examination:
         base, parameters, options = self._base, setting.parameters, setting.options
         subject, names = base.subject, base.names
+        recorded = dict(task.recorded)
         written: dict[int, Any] = {}
 
         def calls(function: Any) -> Any:
             if id(function) not in written:
-                written[id(function)] = function, calls_of(function, names, self._library)
+                seen = recorded.get(name_of(innermost(function)), ())
+                written[id(function)] = function, [*seen, *calls_of(function, names, self._library)]
             return written[id(function)][1]
 
         def local(end: socket.socket, generation: int) -> Callable[[], str]:

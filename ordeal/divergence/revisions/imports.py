@@ -6,14 +6,16 @@ import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..observe.installed import is_installed
 
 
-class Entrance(NamedTuple):
+@dataclass(frozen=True)
+class Entrance:
     """Sets a process up to import from a checkout. It can be sent to another process.
 
     Attributes:

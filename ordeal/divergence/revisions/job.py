@@ -8,6 +8,7 @@ from ..evidence.records import FunctionRecord, Revision, SurfaceChange
 from ..interpreter import Interpreter
 from ..observe.reasons import Reason
 from ..options import Options
+from ..values.terms import Term
 
 Place = tuple[int, str, int]  # A side, a file, and the line on which a statement starts.
 Arm = tuple[int, str, int, int]  # The same for a conditional operand, and its column.
@@ -27,6 +28,7 @@ class Job:
         options: Without the helpers, which are in `helpers`, pickled, or `named`.
         accepted: Reviewed witnesses, each a function's name and a card's id.
         deadline: By `time.time`, which other machines share.
+        has_rules: There is a normalizer, a comparator, a strategy or a side effect.
     """
 
     repository: str
@@ -44,6 +46,12 @@ class Job:
     named: dict[str, str]
     accepted: frozenset[tuple[str, str]]
     deadline: float
+    has_rules: bool
+
+    def holds(self, name: str) -> bool:
+        """Whether a dotted name is in the target."""
+        starts = (f"{module}.{self.inside}".rstrip(".") for module in self.modules)
+        return f"{name}.".startswith(tuple(f"{start}." for start in starts))
 
 
 class Key(NamedTuple):
@@ -98,11 +106,13 @@ class Task(NamedTuple):
     Attributes:
         near: The statements that matter and that its source seems to lead to.
         seconds: For the search.
+        recorded: The calls that tests were seen to make, by `module:name`.
     """
 
     key: Key
     near: frozenset[Place]
     seconds: float
+    recorded: tuple[tuple[str, tuple[Term, ...]], ...] = ()
 
 
 class Compared(NamedTuple):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _SHARES = 16  # Each share costs two checkouts and an import.
 _QUIET_SECONDS = 180
-_OVERTIME = 1.5  # After the deadline, for a search to hand in what it has.
+OVERTIME = 1.5  # After the deadline, for a search to hand in what it has.
 _REPLAY_OVERTIME = 20  # For one that has a witness in hand.
 
 
@@ -116,7 +116,7 @@ class Lanes:
     def _is_overdue(self, errand: _Errand) -> bool:
         replaying = errand.phase not in ("", "search")
         overtime = _REPLAY_OVERTIME * self._job.options.timeout / 2 if replaying else 0
-        return time.time() > self._job.deadline + _OVERTIME + overtime
+        return time.time() > self._job.deadline + OVERTIME + overtime
 
     def plan(self) -> Plan:
         while True:

@@ -32,7 +32,7 @@ class Ledger:
     def __init__(self, imported: Sequence[Imported], variables: Mapping[Change, str]) -> None:
         self._imported, self._variables = imported, variables
         self.variables = frozenset(variables.values())
-        self._exercised: dict[Place, list[str]] = defaultdict(list)
+        self._exercised: dict[Place, dict[str, None]] = defaultdict(dict)
         self._witnessed: dict[Place, str] = {}
         self._accepted: dict[Place, str] = {}
         self._unseen: dict[Place, Reason] = {}
@@ -45,7 +45,7 @@ class Ledger:
         else:
             self._arms |= result.arms
         for place in result.exercised:
-            self._exercised[place].append(result.name)
+            self._exercised[place][result.name] = None
         for place in result.witnessed:
             self._witnessed.setdefault(place, result.name)
         for place in result.accepted:
@@ -118,7 +118,8 @@ class Ledger:
             return Marked("not reached", "it does not run on import here.")
         if self.times_exercised(change):
             return Marked(
-                "exercised", next(self._exercised[p][0] for p in places if p in self._exercised)
+                "exercised",
+                next(name for place in places for name in self._exercised.get(place, ())),
             )
         if change.is_idle:
             return Marked("unused", "no function reads it")

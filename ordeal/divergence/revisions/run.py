@@ -95,6 +95,7 @@ def compare_revisions(
             named,
             frozenset((entry.name, entry.id) for entry in config.get("accept", ())),
             began + (request.max_time or config.get("max_time", MAX_TIME)) * (1 - _RESERVE),
+            bool(named) or any(given.get(key) for key in HELPERS if key != "examples"),
         )
         on_event(Event("import", count(len(job.modules), "module")))
         lanes.prepare(job, checkouts)

@@ -92,12 +92,11 @@ def _judged(work: Work) -> list[Change]:
         or r.changed is None
         for change in schedule.near[key]
     }
-    within = tuple(f"{module}.{job.inside}".rstrip(".") + "." for module in job.modules)
     return [
         change
         for change in work.extent.judged
         if change in guessed
-        or f"{change.name}.".startswith(within)
+        or job.holds(change.name)
         or not reached.isdisjoint(work.ledger.shown_by(change))
     ]
 

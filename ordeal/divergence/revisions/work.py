@@ -2,17 +2,21 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 from ...core.events import Event, OnEvent
+from ..seeds import Calls
+from ..values.terms import Term
 from .changes import Change
 from .checkouts import Checkouts
 from .extent import Extent
 from .hunks import FileDiff
 from .job import Compared, Job, Key, Plan, Task
-from .lanes import Lanes, on_executor
+from .lanes import OVERTIME, Lanes, on_executor
 from .ledger import Ledger
 from .schedule import Schedule
+from .seeded import Seeded
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -38,6 +42,7 @@ class Work:
         self.tests: list[Compared] = []
         self.cut: list[Key] = []
         self.notes: list[str] = []
+        self._recorded: dict[str, tuple[Term, ...]] = {}
 
     def diff_of(self, path: str) -> FileDiff:
         if path not in self._diffs:
@@ -59,22 +64,64 @@ class Work:
     def run(
         self, lanes: Lanes, jobs: int, executor: "Executor | None", tests: Sequence[str] | None
     ) -> None:
+        with ExitStack() as stack:
+            seeded = None
+            if tests != [] and (changes := self._worth_testing()):
+                seeded = stack.enter_context(
+                    closing(Seeded(self.job, self._checkouts, tests, changes))
+                )
+            if executor is not None:
+                left = self.job.deadline - time.time()
+                tasks = [self.schedule.task(key, left, jobs) for key in self.schedule.unvisited]
+                for task, result in on_executor(executor, self.job, tasks, self._lost_share):
+                    self._note(task, result)
+            self._run(lanes, jobs, seeded)
+
+    def _run(self, lanes: Lanes, jobs: int, seeded: Seeded | None) -> None:
         schedule = self.schedule
-        if executor is not None:
-            left = self.job.deadline - time.time()
-            tasks = [schedule.task(key, left, jobs) for key in schedule.unvisited]
-            for task, result in on_executor(executor, self.job, tasks, self._lost_share):
-                self._note(task, result)
         while True:
-            while lanes.busy < jobs and (next_task := schedule.take(jobs)):
-                lanes.start(next_task)
+            testing = seeded is not None and seeded.is_running
+            width = max(jobs - testing, 1)
+            while lanes.busy < width and (next_task := schedule.take(width)):
+                lanes.start(next_task._replace(recorded=tuple(self._recorded.items())))
                 self._tell(str(next_task.key))
-            if not lanes.busy:
+            overdue = time.time() > self.job.deadline + OVERTIME
+            if not lanes.busy and (not testing or overdue or schedule.is_over()):
                 return
-            for task, result in lanes.finished(_POLL):
+            for task, result in lanes.finished(_POLL) if lanes.busy else ():
                 self._note(task, result)
+            for news in seeded.news(0 if lanes.busy else _POLL) if seeded else ():
+                self._hear(news)
             if schedule.is_over():
                 lanes.abandon(lambda task: schedule.is_needless(task.key))
+
+    def _worth_testing(self) -> list[Change]:
+        """Return the changes that the tests should aim at. With a target, only those in it."""
+        job = self.job
+        if job.has_rules:
+            self.notes.append("Tests were not run as seeds, since they cannot follow your rules.")
+        if job.has_rules or not self.plan.containment:
+            return []
+        return [
+            change
+            for change in self.extent.judged
+            if not self.ledger.is_settled_by_import(change) and not change.is_idle
+            if job.only_reached or job.holds(change.name)
+        ]
+
+    def _hear(self, news: Compared | Calls | str | Exception) -> None:
+        if isinstance(news, Exception):
+            self.plan.gaps.append(
+                f"The project's tests were not compared, as ordeal failed: {news!r}"
+            )
+        elif isinstance(news, str):
+            self.notes.append(news)
+        elif isinstance(news, Calls):
+            self._recorded[news.name] = (*self._recorded.get(news.name, ()), *news.calls)
+        else:
+            self.tests += [news] if news.record else []
+            self.ledger.add(news)
+            self._tell(news.name)
 
     def _note(self, task: Task, result: Compared | None) -> None:
         self.schedule.note(task.key, compared=bool(result and result.record))
