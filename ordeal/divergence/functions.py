@@ -120,9 +120,8 @@ def _compare(
         f"Parameter {a} is now {b}. They were compared by position, but calls by keyword break."
         for a, b in keywords.items()
     )
-    if found.reason and found.reason.code.startswith("refused"):
-        record.notes.append(boundary.enforcement.line)
     if found.replay is None:
+        record.notes.append(boundary.enforcement.line)
         return record, None
     trial = found.replay.first
     outcomes = portable(trial.old, names), portable(trial.new, names)

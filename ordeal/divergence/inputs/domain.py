@@ -133,7 +133,8 @@ def make_domain(
         _known(name, parameters, "strategies")
     slots = [(p.name, p.kind) for p in parameters if p.kind != "self"]
     rows = []
-    for call in calls:
+    for number, written in enumerate(calls):
+        call = (*_apart(written[:3], number), *(_apart(term, number) for term in written[3:]))
         if (row := bind(slots, call[2])) is not None:
             rows.append([*(call[3:] or [OMITTED]), *row] if subject.attribute else row)
     examples = [_example(e, i, parameters, shapes.names) for i, e in enumerate(options.examples)]
@@ -166,6 +167,14 @@ def make_domain(
     )
 
 
+def _apart(term: Term, number: int) -> Term:
+    """Label what one call shares, so that it is not taken for another's when they are mixed."""
+    if type(term) is not tuple:
+        return term
+    head = f"{term[1]}_{number}" if term[0] == "shared" else term[1]
+    return (term[0], head, tuple(_apart(item, number) for item in term[2]))
+
+
 def _fit(shape: Shape, value: Term) -> Term:
     """Adopt a value only if that leaves it as the user gave it."""
     adopted = shape.adopt(value)
@@ -194,9 +203,14 @@ def _field(
         where = f"strategies[{parameter.name!r}]"
         return shapes.strategies().Drawn(options.strategies[parameter.name], shapes.names, where)  # type: ignore[no-any-return]
     if parameter.kind == "self":
-        made = shapes.instance(subject.target, history=True)
-        known = [term for sample in samples if (term := made.adopt(sample)) is not INVALID]
-        return Either([made], known) if known else made
+        try:
+            made = shapes.instance(subject.target, history=True)
+        except Unbuildable as error:
+            try:
+                return shapes.holding(None, samples)
+            except Unbuildable:
+                raise error from None
+        return shapes.holding(made, samples)
     function, declared = subject.member, _declared(subject, parameter.name)
     other = _declared(twin, parameter.name)
     if (

@@ -120,6 +120,7 @@ class Choice(Shape):
     def __init__(self, options: Iterable[Term]) -> None:
         self.options = tuple(options)
         self._places = {packed(option): place for place, option in enumerate(self.options)}
+        self._kinds = {option[:2] for option in self.options if type(option) is tuple}
 
     def simplest(self) -> Term:
         return self.options[0]
@@ -128,6 +129,8 @@ class Choice(Shape):
         return dice.pick(self.options)
 
     def align(self, term: Term) -> Term:
+        if type(term) is tuple and term[:2] not in self._kinds:  # It may be large.
+            return INVALID
         return term if packed(term) in self._places else INVALID
 
     def smaller(self, term: Term, hints: Hints) -> Iterable[Term]:

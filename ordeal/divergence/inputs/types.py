@@ -23,6 +23,7 @@ from ..values.names import Names, short
 from ..values.terms import (
     DECIMAL,
     Term,
+    is_call,
     node,
     packed,
     tag_of,
@@ -50,6 +51,7 @@ from .usage import guess
 
 STEP_DUNDERS = ("__setitem__", "__delitem__", "__call__", "__iadd__")
 
+_MOST_OBJECTS = 24
 _AWAITABLE = (abc.Awaitable, abc.Coroutine)
 _ANY_ANSWER = Either([SCALAR, Many("list", Integer()), stand_in({})])
 
@@ -131,12 +133,27 @@ class Shapes:
             shape = self._guessed(function, parameter, [*samples, *defaults], error, bool(samples))
         if default is None:
             shape = Either([NONE, shape])
-        adopted = (shape.adopt(sample) for sample in (*samples, *defaults))
-        known = {packed(term): term for term in adopted if term is not INVALID and term is not None}
-        shape = Either([shape], known.values()) if known else shape
+        shape = self.holding(shape, [*samples, *defaults])
         if parameter.kind == "stars":
             return dictionary(Text(1), shape)
         return Many("tuple", shape) if parameter.kind == "star" else shape
+
+    def holding(self, shape: Shape | None, samples: Sequence[Term]) -> Shape:
+        """Return a shape that often gives these values, and that has room for real objects.
+
+        A test may pass an instance of a subclass, or one that no constructor call makes.
+        """
+        fitted = [(sample, shape.adopt(sample) if shape else INVALID) for sample in samples]
+        odd = {packed(s): s for s, term in fitted if term is INVALID and _is_own_object(s)}
+        objects = [odd[key] for key in sorted(odd, key=len)[:_MOST_OBJECTS]]
+        whole = [term for term in objects if tag_of(term) not in ("call", "then")]
+        extra = [_as_written(term) for term in objects if tag_of(term) in ("call", "then")]
+        terms = (*(term for _, term in fitted), *objects)
+        known = {packed(term): term for term in terms if term is not INVALID and term is not None}
+        members = [*([shape] if shape else []), *extra, *([Choice(whole)] if whole else [])]
+        if not members:
+            raise Unbuildable("there is no example of it")
+        return Either(members, known.values()) if known else members[0]
 
     def _guessed(
         self, function: Any, parameter: Parameter, samples: list[Term], error: Exception, seen: bool
@@ -458,6 +475,25 @@ class Shapes:
         written = (made.adopt((tag, head, found[2])) for found in self._calls(function))
         known = [term for term in written if term is not INVALID]
         return Either([made], known) if known else made
+
+
+def _is_own_object(term: Term) -> bool:
+    while tag_of(term) in ("shared", "then", "restore"):
+        term = term[2][0]
+    if is_call(term, "copyreg:__newobj__") and term[2]:
+        term = term[2][0]
+    elif tag_of(term) != "call":
+        return False
+    return term[1].partition(":")[0].partition(".")[0] not in sys.stdlib_module_names
+
+
+def _as_written(term: Term) -> Shape:
+    """Keep the calls that make an object, and vary their plain arguments."""
+    tag = tag_of(term)
+    if tag in ("call", "then", "step", "kw", "list", "tuple") and len(term[2]) <= 20:
+        return Record(tag, term[1], map(_as_written, term[2]))
+    # An object's raw state has rules that only its class knows, so it is left whole.
+    return Choice([term]) if tag else Either([PLAIN[type(term)]], [term])
 
 
 def _aliased(alias: Any, args: tuple[Any, ...]) -> Any:

@@ -16,21 +16,20 @@ _watching: list["Environment"] = []
 class Environment:
     """Watches `os.environ`.
 
-    Args:
-        packages: These count as the project's even if they are installed.
-
     Attributes:
         read: The names that the project's own code asked for. What libraries read is theirs.
         before: The first value of each variable that was written.
     """
 
-    def __init__(self, packages: frozenset[str]) -> None:
-        self._packages = packages
+    def __init__(self) -> None:
+        self._packages: frozenset[str] = frozenset()
         self.read: set[str] = set()
         self.before: dict[str, str | None] = {}
 
     @contextmanager
-    def watched(self) -> Iterator[None]:
+    def watched(self, packages: frozenset[str]) -> Iterator[None]:
+        """`packages` count as the project's even if they are installed."""
+        self._packages = packages
         environ, plain = os.environ, type(os.environ)
         if isinstance(environ, dict):  # A test has replaced it.
             yield

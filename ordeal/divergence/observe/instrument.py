@@ -47,6 +47,7 @@ class Statement(NamedTuple):
         done: The feature that says that it ran to its end. It may be `feature` itself.
         failing: Its block leads only to an error, so a call that raises is what shows its work.
         digest: Equal for statements that say the same.
+        entry: The feature of its function's first statement.
     """
 
     feature: int
@@ -57,6 +58,7 @@ class Statement(NamedTuple):
     arms: tuple[Arm, ...] = ()
     failing: bool = False
     digest: int = 0
+    entry: int = 0
 
     @property
     def features(self) -> tuple[int, ...]:
@@ -87,7 +89,8 @@ def _instrument(code: CodeType, file: str, found: Definition) -> Instrumented | 
     linked = _linked(twin, twin.co_qualname, code)
     for pair in zip(nested_code(linked), nested_code(code), strict=False):
         _originals[id(pair[0])] = pair
-    return Instrumented(linked, tuple(sorted(rewriter.statements, reverse=True)))
+    statements = sorted(rewriter.statements, reverse=True)
+    return Instrumented(linked, tuple(s._replace(entry=statements[0].feature) for s in statements))
 
 
 def instrument_module(tree: ast.Module, file: str, functions: Iterable[ast.AST]) -> Instrumented:

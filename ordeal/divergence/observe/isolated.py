@@ -2,10 +2,8 @@
 
 import socket
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 
-from ...core.errors import HarnessError
-from ..contain import current, enclosed
 from ..options import Options
 from .limits import Sandbox
 from .observation import Observation, Request, reason
@@ -25,16 +23,10 @@ def sandbox_for(options: Options) -> Sandbox:
     )
 
 
-def _contained(options: Options) -> AbstractContextManager[object]:
-    with suppress(HarnessError):
-        return nullcontext(current())
-    return enclosed(options.allow)
-
-
 def serve(end: socket.socket, make: MakeRunner, options: Options, seed: object) -> None:
     """Answer requests until the other end goes."""
     channel, sandbox = Channel(end), sandbox_for(options)
-    with _contained(options), sandbox.entered(seed), suppress(EOFError):
+    with sandbox.entered(seed), suppress(EOFError):
         runner = make(sandbox)
         # Lets the parent tell a call that hangs from a large result that is being looked at.
         runner.on_slow_call = lambda: channel.send(None)

@@ -21,6 +21,7 @@ Code = Literal[
     "raised",
     "refused",
     "refused_setup",
+    "stale",
     "tail",
     "test_differs",
     "too_large",
@@ -75,6 +76,7 @@ _WORDS: dict[Code, tuple[str, str]] = {
         "making the input was stopped from {0}",
         "If that is safe, name it in {allow}.",
     ),
+    "stale": ("an object was recorded from the old version, and the new may differ", _SHOW),
     "tail": ("the iterators differ further on: {0}", "Raise {max_items} to get a witness."),
     "test_differs": ("the versions differ in a test, but it makes no witness: {0}", ""),
     "too_large": (
@@ -95,7 +97,16 @@ _OPTIONS = (
     *("allow", "compare_output", "examples", "ignore", "max_items", "normalize"),
     *("side_effects", "strategies", "timeout"),
 )
-_OVERRIDING = ("closure", "environment", "history", "output", "refused", "tail", "test_differs", "unstable")
+_OVERRIDING = (
+    "closure",
+    "environment",
+    "history",
+    "output",
+    "refused",
+    "tail",
+    "test_differs",
+    "unstable",
+)
 
 
 class Reason(NamedTuple):

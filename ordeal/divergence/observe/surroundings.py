@@ -39,7 +39,7 @@ class Surroundings:
         home, temp, checkout = boundary.folders
         named = {"~": home, "$TMPDIR": temp, ".": checkout}
         self.files = Files({name: folder for name, folder in named.items() if folder})
-        self.environment = Environment(subject.reach.packages)
+        self.environment = Environment()
         self._packages = subject.reach.packages
         self._calls: list[Term] = []
         self._warnings: dict[Term, bool] = {}
@@ -47,7 +47,7 @@ class Surroundings:
     @contextmanager
     def watched(self) -> Iterator[None]:
         self._boundary.before_change = self.files.remember
-        with self.environment.watched(), warnings.catch_warnings(action="always"):
+        with self.environment.watched(self._packages), warnings.catch_warnings(action="always"):
             warnings.showwarning = self._on_warning
             doubles.listeners[:] = [self._on_call]
             try:

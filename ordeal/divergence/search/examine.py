@@ -1,6 +1,5 @@
 """One comparison from start to end: search, shrink, replay, and decide what may be claimed."""
 
-import linecache
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -17,7 +16,7 @@ from ..observe.reasons import Reason
 from ..observe.snapshot import thaw
 from ..observe.subject import Profile
 from ..values.spell import spell
-from ..values.terms import OMITTED, Term, bare, keyword, packed
+from ..values.terms import OMITTED, Term, bare, has_raw_state, keyword, packed
 from .causes import cause_of
 from .explore import Search
 from .goal import Goal
@@ -32,7 +31,7 @@ from .tally import Tally, changed_between, features_of
 _DOUBTS = 20
 _DOUBT_SECONDS = 3.0
 _UNSOUND = ("unstable", "not_repeated", "helper_failed")
-_OUR_FAULT = ("wrong_type", "unbuilt", "refused_setup")  # The input was bad, not the code.
+_OUR_FAULT = ("wrong_type", "unbuilt", "refused_setup", "stale")  # The input was bad, not the code.
 
 
 @dataclass
@@ -63,10 +62,6 @@ class Examination:
     exercised: tuple[Counter[int], ...] = field(default_factory=lambda: (Counter(), Counter()))
     unseen: tuple[dict[int, Reason], ...] = field(default_factory=lambda: ({}, {}))
     witnessed: tuple[set[int], set[int]] = field(default_factory=lambda: (set(), set()))
-
-    @property
-    def blocker(self) -> str:
-        return self.reason.words() if self.reason else ""
 
 
 def examine(
@@ -102,6 +97,11 @@ class _Examiner:
         modest = (n for n in dict.fromkeys(hints.integers) if abs(n) <= 100_000)
         referee.constants = (*list(modest)[:6], *list(dict.fromkeys(hints.texts))[:4])
         self._tally = Tally(referee, profiles, goal.changed or changed_between(profiles))
+        if any(map(has_raw_state, domain.seeds)):
+            referee.makers = tuple(
+                frozenset(s.entry for s in profile.reached if s.feature in changed)
+                for profile, changed in zip(profiles, changed_between(profiles), strict=True)
+            )
         self._search = Search(
             domain, referee, hints, most, lambda done: tick("search", done), self._tally, goal
         )
@@ -370,7 +370,3 @@ def _notes(search: Search, domain: Domain, diverged: bool) -> list[str]:
 
 def unrun(statements: Sequence[Statement], ran: set[int]) -> list[Statement]:
     return [statement for statement in statements if statement.feature not in ran]
-
-
-def text_of(statement: Statement) -> str:
-    return linecache.getline(statement.file, statement.first).strip()

@@ -12,7 +12,7 @@ from statistics import median
 
 from ..inputs.hints import Hints
 from ..inputs.numbers import Fixed, Integer, Real
-from ..inputs.shape import INVALID, Dice, Shape, replace, spot_at, spots
+from ..inputs.shape import INVALID, Dice, Shape, replace
 from ..observe.limits import Limit
 from ..values.terms import DECIMAL, Term
 from .referee import Trial
@@ -99,25 +99,26 @@ class Pace:
 
     def scaled(self, case: Term, axis: Axis, change: Callable[[float], float]) -> Term:
         """Return the input with every extent on one axis changed."""
-        start = spot_at(self._shape, case, (axis[0],))
-        assert start is not None
-        for path in [spot.path for spot in spots(start.shape, start.term, start.path)]:
-            if (spot := spot_at(self._shape, case, path)) is None:
-                continue
-            shape = spot.shape.resolve(spot.term)
-            amount = spot.term if type(spot.term) is float else shape.measure(spot.term)
-            number = isinstance(shape, Integer | Real | Fixed)
-            if (
-                amount is None
-                or amount != amount
-                or axis[1] != (("+" if amount > 0 else "-") if number else "len")
-            ):
-                continue
-            if (wanted := change(abs(amount))) != abs(amount):
-                moved = shape.moved(spot.term, wanted if amount > 0 else -wanted, self._dice)
-                changed = replace(self._shape, case, path, moved)
-                case = case if changed is INVALID else changed
-        return case
+        index, sign = axis
+
+        def visit(shape: Shape, term: Term) -> Term:
+            own = shape.resolve(term)
+            amount = term if type(term) is float else own.measure(term)
+            if amount is not None and amount == amount:
+                number = isinstance(own, Integer | Real | Fixed)
+                on_axis = sign == (("+" if amount > 0 else "-") if number else "len")
+                if on_axis and (wanted := change(abs(amount))) != abs(amount):
+                    moved = own.moved(term, wanted if amount > 0 else -wanted, self._dice)
+                    term = term if moved is INVALID else moved
+            if type(term) is not tuple or not (children := own.children(term)):
+                return term
+            items = tuple(map(visit, children, term[2]))
+            changed = term if items == term[2] else own.mend((*term[:2], items))
+            return term if changed is INVALID else changed
+
+        value = visit(self._shape.children(case)[index], case[2][index])
+        changed = replace(self._shape, case, [index], value)
+        return case if changed is INVALID else changed
 
     def rung(self, case: Term, axes: list[Axis]) -> Term:
         for axis in dict.fromkeys(axes):

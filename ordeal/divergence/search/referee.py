@@ -17,7 +17,7 @@ from ..observe.snapshot import thaw
 from ..observe.transfer import land
 from ..options import Options
 from ..values.names import Missing, Names, short
-from ..values.terms import Term, packed
+from ..values.terms import Term, has_raw_state, packed
 
 _LARGE = 100_000  # Bytes.
 _WRONG_TYPE_ERRORS = ("builtins:TypeError", "builtins:AttributeError")
@@ -147,6 +147,8 @@ class Referee:
         in_turn: The sides share files or other state, and so must not run at once.
         held: For each side, the labels of the globals that it has.
         muted: Labels, or their beginnings, that are not compared.
+        makers: For each side, the entry features of the changed functions. Set only if some
+            inputs are objects in the state that the old version left them in.
         constants: Values with which to try a function that is returned.
     """
 
@@ -163,6 +165,7 @@ class Referee:
         self.in_turn = bool(options.side_effects or options.allow.paths)
         self.held: tuple[frozenset[str], ...] = (frozenset(), frozenset())
         self.muted = tuple(p for name in options.ignore for p in labels.IGNORED_BY.get(name, ()))
+        self.makers: tuple[frozenset[int], ...] = ()
         self.constants: tuple[Term, ...] = ()
 
     def run(
@@ -218,7 +221,16 @@ class Referee:
             return Trial(case, old, new, skipped=why)
         if old.after != new.after or self.muted:
             old, new = self._aligned(old, new)
-        return Trial(case, old, new, self.differ(old, new))
+        found = self.differ(old, new)
+        if found and self.makers and self._may_be_stale(case, old, new):
+            return Trial(case, old, new, skipped=Reason("stale"))
+        return Trial(case, old, new, found)
+
+    def _may_be_stale(self, case: Term, old: Observation, new: Observation) -> bool:
+        """Changed code that this call did not run may lay the new version's objects out anew."""
+        ran = (seen.signals.features if seen.signals else None for seen in (old, new))
+        idle = any(r is not None and m - r for m, r in zip(self.makers, ran, strict=True))
+        return idle and has_raw_state(case)
 
     def _aligned(self, old: Observation, new: Observation) -> tuple[Observation, Observation]:
         """Give both observations the same labels: those that are to be compared."""

@@ -89,6 +89,11 @@ def walk(term: Term) -> Iterator[Term]:
             stack.extend(term[2][:1] if term[0] == "drawn" else reversed(term[2]))
 
 
+def has_raw_state(term: Term) -> bool:
+    """Whether it holds an object that is given its attributes, and not made by its constructor."""
+    return any(tag_of(part) == "restore" for part in walk(term))
+
+
 def bare(term: Term) -> Term:
     """Drop what only the search needs: choices, omitted keywords and empty histories."""
     if type(term) is not tuple:
