@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -72,3 +73,8 @@ def statuses(result):
 
 def function(result, name):
     return next(f for f in result.functions if f.name.partition(".")[2] == name)
+
+
+def version(text, side):
+    """One side of a text in which `«old¦new»` marks what differs."""
+    return re.sub(r"«(.*?)¦(.*?)»", rf"\{side + 1}", textwrap.dedent(text), flags=re.DOTALL) + "\n"

@@ -15,6 +15,8 @@ import pytest
 
 import ordeal
 from ordeal import ConfigError, DivergenceDiff
+from ordeal.divergence.revisions.checkouts import checked_out
+from ordeal.divergence.revisions.git import WORKING_TREE, Repository
 
 from .conftest import Repo
 
@@ -174,3 +176,63 @@ def test_a_vendored_copy_runs_its_own_children(several, tmp_path):
     """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert printed == "tools.vendor.ordeal.divergence.evidence.records f1(x=10) returned True\n"
+
+
+def exported(root, commit):
+    with checked_out(Repository(root), ["HEAD~1", commit], ()) as checkouts:
+        folder = Path(checkouts.folders[1])
+        return {str(p.relative_to(folder)): data for p, data in files_under(folder).items()}
+
+
+def test_a_sparse_checkout_hides_no_module(repo):
+    repo.commit({"a/x.py": "1", "b/y.py": "2", "a/gone.py": ""}).commit({})
+    repo.git("sparse-checkout", "set", "a")
+    repo.write({"a/x.py": "3", "a/new.py": "4", "a/gone.py": None})
+    files = exported(repo.root, WORKING_TREE)
+    assert files == {"a/x.py": b"3", "a/new.py": b"4", "b/y.py": b"2"}
+
+
+def test_settings_from_the_environment_reach_git(repo, monkeypatch):
+    repo.change(*EDGE)
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    with pytest.raises(ConfigError, match="dubious ownership"):
+        Repository(repo.root)
+    for name, value in {"COUNT": "1", "KEY_0": "safe.directory", "VALUE_0": "*"}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+    assert Repository(repo.root).commit("HEAD~1")
+
+
+def test_a_file_that_its_filter_cannot_supply_stays_a_pointer(repo):
+    repo.commit({".gitattributes": "*.bin filter=lfs", "big.bin": "pointer"}).commit({"m.py": ""})
+    for key, value in {"smudge": "false", "clean": "cat", "required": "true"}.items():
+        repo.git("config", f"filter.lfs.{key}", value)
+    assert exported(repo.root, "HEAD")["big.bin"] == b"pointer"
+
+
+def test_a_blobless_clone_fetches_a_revision_at_once(repo, tmp_path):
+    for text in "ab":
+        repo.commit({f"{number}.py": f"{text}{number}" for number in range(9)})
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("clone", "--filter=blob:none", repo.root.as_uri(), str(tmp_path / "clone"))
+    before = len(list(tmp_path.glob("clone/.git/objects/pack/*.pack")))
+    assert len(exported(tmp_path / "clone", "HEAD")) == 9
+    assert len(list(tmp_path.glob("clone/.git/objects/pack/*.pack"))) == before + 1
+
+
+def test_a_shallow_clone_of_one_branch_is_told_how_to_fetch_the_base(repo, tmp_path):
+    repo.change(*EDGE).git("switch", "-c", "topic")
+    repo.commit({}).git("clone", "--depth=1", repo.root.as_uri(), str(tmp_path / "clone"))
+    with pytest.raises(ConfigError, match="`git fetch origin main:refs/remotes/origin/main`"):
+        Repository(tmp_path / "clone").commit("origin/main")
+
+
+@pytest.mark.slow
+def test_a_bumped_submodule_is_compared(repo, tmp_path):
+    inner = Repo(tmp_path / "inner").commit({"__init__.py": "def rate(): return 1"})
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", str(inner.root), "rates")
+    repo.commit({"m.py": "import rates\ndef f(): return rates.rate()"})
+    Repo(repo.root / "rates").commit({"__init__.py": "def rate(): return 2"})
+    result = repo.commit({}).diff(None)
+    assert (result.exit_code, result.lines[0].file) == (1, "rates/__init__.py")

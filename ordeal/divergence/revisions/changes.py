@@ -29,8 +29,8 @@ class Change:
         kind: "call" if it runs in a call, "import" if on import. "unused" is in a definition that
             only one side has and that nothing else refers to.
         needs: Statements that must all be exercised.
-        one_of: Failing those, statements of which one must be. For a call, they count only if the
-            statement ran on import, as a decorator's do. A class's line stands for its constructor.
+        one_of: Statements of which one must be too. A class's line stands for its constructor.
+            For a call they stand in for `needs`, but only if it ran on import, as a decorator does.
         values: What an import leaves behind, as `module:name`. If that is the same on both sides,
             nothing need run.
         callers: How far each function or class is from it.
@@ -250,7 +250,7 @@ class Changes:
             name,
             "import",
             frozenset(reads | lambdas),
-            frozenset(() if reads else objects),
+            frozenset(objects if scope.kind == "class" or not reads else ()),
             values,
             self._near(side, users),
             statement.acts or statement is scope.header or statement.binds == ("*",),

@@ -12,10 +12,7 @@ from .names import is_public
 from .outline import parse
 
 _ASIDE = frozenset(
-    [
-        *("tests", "test", "testing", "docs", "doc", "examples", "example", "benchmarks"),
-        *("scripts"),
-    ]
+    ["tests", "test", "testing", "docs", "doc", "examples", "example", "benchmarks", "scripts"]
 )
 _TOOLING = frozenset(["setup", "conftest", "noxfile", "fabfile", "manage", "__main__"])
 _ALWAYS_TOOLING = ("conftest", "__main__")

@@ -90,12 +90,15 @@ class Ledger:
 
     def times_exercised(self, change: Change) -> int:
         """By how many functions and tests."""
-        each = min((len(self._exercised.get(place, ())) for place in change.needs), default=0)
-        if not (change.arms <= self._arms or change.place in self._tested):
-            each = 0
-        if change.needs and (change.kind != "call" or not self._ran_on_import(change)):
-            return each
-        return max([each, *(len(self._exercised.get(place, ())) for place in change.one_of)])
+        counts = [len(self._exercised.get(place, ())) for place in change.needs]
+        some = (
+            [max(len(self._exercised.get(p, ())) for p in change.one_of)] if change.one_of else []
+        )
+        if change.kind != "call":
+            return min([*counts, *some], default=0)
+        whole = change.arms <= self._arms or change.place in self._tested
+        called = min(counts, default=0) if whole else 0
+        return max([called, *some]) if self._ran_on_import(change) else called
 
     def mark(self, change: Change) -> Marked:
         if self.is_settled_by_import(change):

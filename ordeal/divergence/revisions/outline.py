@@ -25,6 +25,7 @@ class Statement:
             and `"x` for a string.
         binds: The names that it sets or may change, if it runs on import.
         acts: It does more than bind names, as a bare call or `table[key] = value` does.
+        of_self: The attributes that it takes from `self`, and from nothing else.
         parent, block: The statement that it stands under, and in which of its blocks.
         branches: The first statement of each block that it chooses between.
         lambdas: The text and line of each lambda's body.
@@ -39,6 +40,7 @@ class Statement:
     words: frozenset[str] = frozenset()
     binds: tuple[str, ...] = ()
     acts: bool = False
+    of_self: frozenset[str] = frozenset()
     parent: "Statement | None" = None
     block: str = ""
     branches: list["Statement"] = field(default_factory=list)
@@ -268,9 +270,12 @@ def _describe(node: Any, named: bool = True) -> Statement:
         if isinstance(outer, ast.AST)
         for inner in ast.walk(outer)
     ]
-    for constant in nodes:
-        if isinstance(constant, ast.Constant):
-            constant.kind = None  # The `u` of `u"text"`.
+    own: dict[bool, set[str]] = {True: set(), False: set()}
+    for part in nodes:
+        if isinstance(part, ast.Constant):
+            part.kind = None  # The `u` of `u"text"`.
+        elif isinstance(part, ast.Attribute):
+            own[getattr(part.value, "id", "") == "self"].add(part.attr)
     start = node.pattern if isinstance(node, ast.match_case) else node
     ends = [start.lineno, *(getattr(part, "end_lineno", 0) for part in nodes)]
     compound = any(hasattr(node, name) for name in _BLOCKS)
@@ -286,6 +291,7 @@ def _describe(node: Any, named: bool = True) -> Statement:
             isinstance(n, ast.Attribute | ast.Subscript) and type(n.ctx) is not ast.Load
             for n in nodes
         ),
+        of_self=frozenset(own[True] - own[False]),
         lambdas=tuple((_dump(n), n.body.lineno) for n in nodes if isinstance(n, ast.Lambda)),
         arms=tuple((_dump(arm), arm.lineno, arm.col_offset) for n in nodes for arm in _arms(n)),
     )

@@ -37,6 +37,9 @@ class Project:
         self._folder, self.modules, self._cache = folder, modules, cache
         self._mentions: dict[str, list[Mention]] = {}
         self._indexes: dict[str, dict[str, list[Mention]]] = {}
+        self._lineages: dict[Scope, set[str]] = {}
+        self._named: dict[str, list[Scope]] = {}
+        self._related: dict[tuple[Scope, Scope], bool] = {}
         self._callers: dict[Scope, list[tuple[Scope, int]]] = {}
 
     @cached_property
@@ -95,7 +98,10 @@ class Project:
                 for m in (self._anywhere(word) if home.kind == "module" else ())
                 if m[0].path != home.path and "*" in (self.scopes(m[0].path) or [home])[0].imports
             ]
-            for scope, statement in (*local, *starred, *self._anywhere(f".{word}")):
+            dotted = self._anywhere(f".{word}")
+            if home.kind == "class":
+                dotted = [m for m in dotted if not self._has_its_own(m, word, home)]
+            for scope, statement in (*local, *starred, *dotted):
                 if statement.kind != "Import" or scope.kind == "function":
                     yield scope, statement
                 elif (
@@ -104,9 +110,33 @@ class Project:
                     seen.add(key)
                     pending.append((scope, statement.binds[0]))
 
+    def _has_its_own(self, mention: Mention, name: str, cls: Scope) -> bool:
+        """Whether `self.name` is in a class that has nothing to do with `cls`."""
+        other = mention[0].owner
+        if other is None or other is cls or name not in mention[1].of_self:
+            return False
+        # A mixin is related to whatever it is mixed with.
+        if (cls, other) not in self._related:
+            lines = (self._ancestors(k) | {k.short} for k in (cls, other, *self._heirs(other)))
+            self._related[cls, other] = any({cls.short, other.short} <= line for line in lines)
+        return not self._related[cls, other]
+
+    def _heirs(self, cls: Scope) -> list[Scope]:
+        scopes = (s for path in self._holding(cls.short) for s in self.scopes(path) or ())
+        return [s for s in scopes if s.kind == "class" and cls.short in s.makers]
+
+    def _ancestors(self, cls: Scope) -> set[str]:
+        if cls not in self._lineages:
+            found = self._lineages[cls] = set(cls.makers)
+            for base in (base for maker in cls.makers for base in self.named(maker)):
+                found |= self._ancestors(base)
+        return self._lineages[cls]
+
     def named(self, name: str) -> list[Scope]:
-        paths = [*self._holding(f"class {name}"), *self._holding(f"def {name}(")]
-        return [s for p in dict.fromkeys(paths) for s in self.scopes(p) or () if s.short == name]
+        if name not in self._named:
+            paths = dict.fromkeys([*self._holding(f"class {name}"), *self._holding(f"def {name}(")])
+            self._named[name] = [s for p in paths for s in self.scopes(p) or () if s.short == name]
+        return self._named[name]
 
     def members(self, cls: Scope) -> list[Scope]:
         return [scope for scope in self.scopes(cls.path) or () if scope.parent is cls]

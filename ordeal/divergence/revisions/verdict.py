@@ -41,11 +41,13 @@ def judge(
     plan, hidden = work.plan, Secrets(secrets_of()).text
     marks = {change: work.ledger.mark(change) for change in _judged(work)}
     reasons = {(entry.name, entry.id): entry.reason for entry in accepted}
-    # A named target's are listed as they are written, and others by nearness.
-    keys = work.schedule.order if work.job.only_reached else plan.keys
-    results = [*(work.functions[key] for key in keys if key in work.functions), *work.tests]
-    results = [result for result in results if result.record]
-    records = list(_records(work, results, marks, reasons))
+    nearest = (work.functions[key] for key in work.schedule.order if key in work.functions)
+    results = [result for result in (*nearest, *work.tests) if result.record]
+    pairs = list(zip(_records(work, results, marks, reasons), results, strict=True))
+    if not work.job.only_reached:  # A named target's functions are listed as they are written.
+        written = {str(key): index for index, key in enumerate(plan.keys)}
+        pairs.sort(key=lambda pair: written.get(pair[0].name, len(written)))
+    records = [record for record, _ in pairs]
     gaps = [
         *plan.gaps,
         *_whole_gaps(work, target, interrupted),
@@ -68,10 +70,7 @@ def judge(
         list(_hunks(work, marks)),
         plan.containment,
     )
-    functions = (
-        DiffResult(record, result.pinned, options, Names())
-        for record, result in zip(records, results, strict=True)
-    )
+    functions = (DiffResult(record, result.pinned, options, Names()) for record, result in pairs)
     return RevisionsResult(report, tuple(functions))
 
 
