@@ -1,5 +1,6 @@
 """A service for the topology tests. It keeps its files in $DATA and listens on $PORT."""
 
+import errno
 import json
 import os
 import signal
@@ -30,6 +31,14 @@ def read(name):
     return (DATA / name).read_text() if (DATA / name).exists() else None
 
 
+def grow(name):
+    try:
+        (DATA / name).write_bytes(bytes(100_000))
+    except OSError as error:
+        return errno.errorcode[error.errno]
+    return "grown"
+
+
 def spawn():
     sleeper = [sys.executable, "-c", "import time; time.sleep(600)"]
     return [subprocess.Popen(sleeper, start_new_session=new).pid for new in (False, True)]
@@ -40,6 +49,9 @@ ACTIONS = {
     "env": lambda name: os.environ.get(name),
     "write": lambda name, text: (DATA / name).write_text(text),
     "read": read,
+    "grow": grow,
+    "list": lambda name="": os.listdir(DATA / name),
+    "remove": lambda name: (DATA / name).unlink(),
     "dial": dial,
     "spawn": spawn,
     "say": lambda text, times="1": print("\n".join([text] * int(times)), flush=True),
@@ -60,6 +72,9 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def farewell(*_):
+    if os.environ.get("LINGER"):
+        print("lingering", flush=True)
+        return
     (DATA / "farewell").write_text("said")
     os._exit(0)
 

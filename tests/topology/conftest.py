@@ -23,6 +23,13 @@ def containers(tmp_path, free_port, python_image):
         yield lab
 
 
+@pytest.fixture
+def theirs(containers):
+    """The same, with consent to use the user's own containers and data."""
+    containers.private = False
+    return containers
+
+
 @pytest.fixture(params=["processes", pytest.param("containers", marks=pytest.mark.docker)])
 def lab(request):
     """A project of each kind, with the services `api` and `peer`."""

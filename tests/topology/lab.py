@@ -13,8 +13,8 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from urllib.parse import urlencode
 
-from ordeal.compose.topology import Process, StackSpec, Unit, open_topology
-from ordeal.compose.topology.docker.command import compose_command
+from ordeal.compose.topology import Process, StackSpec, Unit, open_pool, open_topology
+from ordeal.compose.topology.docker.program import compose_command
 
 API, PEER = Unit("api"), Unit("peer")
 APP = Path(__file__).with_name("app.py")
@@ -67,10 +67,15 @@ class Lab:
         self.free_port = free_port
         self.events = []
         self.opened = []
+        self.pools = []
 
     def open(self, build=True, **options):
         self.opened.append(open_topology(self.spec(**options), self.events.append, build=build))
         return self.opened[-1]
+
+    def pool(self, jobs=None, **options):
+        self.pools.append(open_pool(self.spec(**options), self.events.append, jobs=jobs))
+        return self.pools[-1]
 
     def up(self, **options):
         stack = self.open(**options)
@@ -99,6 +104,8 @@ class Lab:
                 victim.kill()
 
     def close(self):
+        for pool in self.pools:
+            pool.close()
         for stack in self.opened:
             stack.down()
 
@@ -118,8 +125,15 @@ class ProcessLab(Lab):
     def add_job(self, name, script):
         self.processes[name] = Process(("sh", "-c", script))
 
+    def tell(self, service, name, value):
+        self.processes[service].env[name] = value
+
+    def give_disk(self, service):
+        """Each has {scratch} already."""
+
     def spec(self, **options):
         defaults = {"endpoint": ("api", self.ports["api"]), "services": ("api", "peer")}
+        defaults["fresh_volumes"] = True
         return StackSpec(root=self.root, processes=self.processes, **defaults | options)
 
 
@@ -131,6 +145,7 @@ class DockerLab(Lab):
         self.image = image
         self.docker = docker.from_env()
         self.ports = {"api": 8000, "peer": 8000}
+        self.private = True
         self.file = {"services": {"api": self.app()}}
         self.peer_address, self.link_address = "peer:8000", f"to-peer:{free_port()}"
 
@@ -151,6 +166,14 @@ class DockerLab(Lab):
     def add_job(self, name, script, **more):
         self.services[name] = {"image": self.image, "command": ["sh", "-c", script], **more}
 
+    def tell(self, service, name, value):
+        self.services[service].setdefault("environment", {})[name] = value
+
+    def give_disk(self, service):
+        self.file["volumes"] = {"data": {}}
+        self.services[service]["volumes"].append("data:/data")
+        self.tell(service, "DATA", "/data")
+
     def write(self):
         if self.file:
             (self.root / "compose.yaml").write_text(
@@ -161,6 +184,7 @@ class DockerLab(Lab):
         self.write()
         listed = tuple(name for name in self.ports if name in self.file.get("services", ["api"]))
         defaults = {"endpoint": ("api", 8000), "services": listed, "startup_timeout": 60}
+        defaults["fresh_volumes"] = self.private
         return StackSpec(root=self.root, **defaults | options)
 
     def compose(self, *arguments):
@@ -196,9 +220,10 @@ class DockerLab(Lab):
                 self.docker.api.remove_container(each["Id"], v=True, force=True)
             for each in (*self.networks(), *self.volumes()):
                 each.remove()
-            for tag in (f"{self.name}{mark}api" for mark in "-_"):
-                for image in self.docker.images.list(tag):
-                    self.docker.images.remove(image.tags[0])
+            for image in self.docker.images.list(f"{self.name}*"):
+                for tag in image.tags:
+                    if tag.startswith(self.name):
+                        self.docker.images.remove(tag)
             self.docker.close()
 
 

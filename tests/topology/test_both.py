@@ -1,8 +1,11 @@
 """What the runner relies on, whatever runs the services."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from ordeal.compose.topology import Link, Unit
+from ordeal.compose.topology import Executes, Link, Probes, TimedLogs, Unit
 from ordeal.core.errors import ConfigError, HarnessError
 
 from .lab import API, PEER, eventually, get, journals, phases
@@ -91,17 +94,80 @@ def test_a_link_follows_its_upstream(lab):
         stack.link("egde")
 
 
-def test_a_second_run_is_refused_and_a_killed_one_is_healed(lab):
-    lab.killed_run("peer", "pause")
+def test_a_second_run_is_refused_and_a_killed_one_is_healed(lab, monkeypatch, tmp_path):
+    lab.killed_run("peer", "pause", fresh_volumes=False)
     assert journals()
-    first = lab.up()
+    first = lab.up(fresh_volumes=False)
     assert "An earlier run was killed" in lab.notes()
     assert first.facts().adopted == ()
     boot = lab.ask(first)["boot"]
-    with pytest.raises(HarnessError, match="Another run is using"):
-        lab.open().up()
+    with monkeypatch.context() as another_user:
+        for name in ("HOME", "XDG_STATE_HOME", "TMPDIR"):
+            another_user.setenv(name, str(tmp_path))
+        with pytest.raises(HarnessError, match="Another run is using"):
+            lab.open(fresh_volumes=False).up()
     assert lab.ask(first)["boot"] == boot
     assert journals(), "the refused run must not erase the record of the living one"
+
+
+def test_commands_logs_and_facts(lab):
+    began = time.time()
+    links = (Link("edge", lab.link_address, lab.peer_address),)
+    lab.add_job("seed", "true")
+    lab.tell("api", "PEER", f"http://{lab.link_address}/")
+    stack = lab.up(links=links)
+    assert (
+        isinstance(stack, Executes) and isinstance(stack, Probes) and isinstance(stack, TimedLogs)
+    )
+    script = "echo $PEER; echo oops >&2; exit 3"
+    expected = 3, f"http://{lab.link_address}/\n".encode(), b"oops\n"
+    assert stack.exec(API, ["sh", "-c", script], 60) == expected
+    assert stack.exec(API, ["sleep", "60"], 0.1).code is None
+    assert stack.exec(API, ["no-such-program"], 60).code in (126, 127)
+    [(at, line)] = stack.timed_logs("api", 5)
+    assert line == "booted" and began <= at <= time.time()
+    eventually(lambda: stack.ready(PEER) and phases(stack)["seed"] == "finished")
+    facts = stack.facts()
+    assert (facts.jobs, facts.private) == (("seed",), True)
+    assert (facts.callers, facts.upstreams) == ({"edge": ("api",)}, {"edge": "peer"})
+    assert facts.dependants["peer"] == ("api",)
+    stack.disrupt(API, "kill")
+    assert stack.ready(API) is False
+    with pytest.raises(ConnectionRefusedError):
+        stack.exec(API, ["true"], 60)
+
+
+def test_a_slow_stop_keeps_no_other_thread_waiting(lab):
+    lab.tell("api", "LINGER", "1")
+    stack = lab.up()
+    with ThreadPoolExecutor() as threads:
+        stopping = threads.submit(stack.disrupt, API, "stop")
+        eventually(lambda: "lingering" in stack.logs("api", 5))
+        assert phases(stack)["api"] == "running"
+        stack.disrupt(PEER, "pause")
+        assert not stopping.done()
+        get(stack.address("api", lab.ports["api"]), "exit", code=0)
+        stopping.result()
+    assert phases(stack) == {"api": "exited", "peer": "paused"}
+
+
+def test_a_full_disk_refuses_writes_and_keeps_what_it_has(lab):
+    lab.give_disk("api")
+    stack = lab.up(disruptions=("disk_full", "kill"))
+    lab.ask(stack, "write", name="row", text="kept")
+    stack.disrupt(API, "kill")
+    stack.restore(API)
+    stack.disrupt(API, "disk_full")
+    assert (stack.states()[API].phase, stack.states()[API].disk_full) == ("running", True)
+    assert lab.ask(stack, "grow", name="more") == "ENOSPC"
+    assert sorted(lab.ask(stack, "list")) == ["more", "row"]
+    assert lab.ask(stack, "read", name="row") == "kept"
+    stack.restore(API)
+    assert not stack.states()[API].disk_full
+    assert lab.ask(stack, "grow", name="more") == "grown"
+    stack.disrupt(API, "disk_full")
+    stack.reset()
+    assert (lab.ask(stack, "list"), lab.ask(stack, "grow", name="more")) == ([], "grown")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Compose files of many shapes, on each version of Compose."""
 
 import socket
+from importlib.util import find_spec
 
 import pytest
 
@@ -25,7 +26,11 @@ def test_name_override_profiles_env_file_and_replicas(containers, compose_versio
     assert phases(stack).keys() == {"api", "api#2", "seed"}
     assert lab.ask(stack, "env", name="WORD") == "café"
     assert "hunter22" in stack.facts().secrets
-    assert lab.containers()["api"].labels["com.docker.compose.project"] == f"{lab.name}-named"
+    assert (
+        lab.containers()["api"]
+        .labels["com.docker.compose.project"]
+        .startswith(f"{lab.name}-named-ordeal-")
+    )
     stack.disrupt(Unit("api", 2), "kill")
     assert (phases(stack)["api"], phases(stack)["api#2"]) == ("running", "exited")
     assert "[1] booted" in stack.logs("api", 5)
@@ -103,7 +108,7 @@ def test_health_is_current_whatever_the_interval(containers, compose_version):
     stack.disrupt(PEER, "pause")
     stack.restore(PEER)
     assert {str(u): s.healthy for u, s in stack.states(health=True).items()} == {
-        "api": None,
+        "api": True,
         "peer": True,
     }
     lab.ask(stack, "write", service="peer", name="sick", text="yes")
@@ -173,6 +178,20 @@ def test_files_that_only_compose_can_put_in_are_there_after_a_reset(containers, 
     assert lab.ask(stack, "read", name="motd") == "hello"
 
 
+def test_hooks_run_at_every_start(containers, compose_version):
+    if compose_version.startswith("1."):
+        pytest.skip("Compose 1 has no hooks")
+    lab = containers
+    for when in ("post_start", "pre_stop"):
+        lab.services["api"][when] = [{"command": ["sh", "-c", f"echo {when} >> /tmp/hooks"]}]
+    stack = lab.up()
+    for how in ("kill", "pause", "stop"):
+        stack.disrupt(API, how)
+        stack.restore(API)
+    ran = lab.ask(stack, "read", name="hooks").split()
+    assert ran == ["post_start", "post_start", "pre_stop", "post_start"]
+
+
 def test_a_failed_build_is_shown_and_leaves_nothing(containers):
     lab = containers
     (lab.root / "Dockerfile").write_text(
@@ -210,7 +229,7 @@ def test_a_config_that_does_not_fit_the_file(containers, options, message):
 
 
 @pytest.mark.parametrize("is_endpoint", [True, False])
-def test_a_port_in_use(containers, is_endpoint):
+def test_a_port_in_use(containers, theirs, is_endpoint):
     port = containers.free_port()
     containers.services["api"]["ports"] = [f"127.0.0.1:{port}:8000"]
     stack = containers.open(**{"endpoint": ("127.0.0.1", port)} if is_endpoint else {})
@@ -222,11 +241,12 @@ def test_a_port_in_use(containers, is_endpoint):
     assert not containers.leftovers()
 
 
+@pytest.mark.usefixtures("theirs")
 def test_a_container_name_that_is_taken(containers):
     name = containers.services["api"]["container_name"] = f"{containers.name}-fixed"
     theirs = containers.docker.containers.create(containers.image, "true", name=name)
     with pytest.raises(HarnessError, match=r"container_name .* already taken"):
-        containers.open(fresh_volumes=True).up()
+        containers.open().up()
     theirs.reload()
 
 
@@ -234,6 +254,10 @@ def test_no_engine_and_no_compose(containers, monkeypatch, tmp_path):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent")
     with pytest.raises(HarnessError, match=r"could not be reached.*Start Docker"):
         containers.open().up()
+    if not find_spec("paramiko"):
+        monkeypatch.setenv("DOCKER_HOST", "ssh://127.0.0.1:1")
+        with pytest.raises(HarnessError, match="needs paramiko"):
+            containers.open().up()
     monkeypatch.setenv("ORDEAL_COMPOSE", "no-such-compose")
     with pytest.raises(ConfigError, match="ORDEAL_COMPOSE is 'no-such-compose'"):
         containers.open().up()

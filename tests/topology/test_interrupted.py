@@ -20,6 +20,7 @@ steps = 100000
 request_timeout = 20
 startup_timeout = 60
 outage_seconds = 0
+fresh_volumes = false
 seed = {seed}
 
 [[compose.requests]]
@@ -30,8 +31,8 @@ ROUNDS = int(os.environ.get("ORDEAL_TEST_ROUNDS", len(SIGNALS)))
 
 
 @pytest.mark.slow
-def test_the_stack_ends_as_it_began(containers):
-    lab = containers
+def test_the_stack_ends_as_it_began(theirs):
+    lab = theirs
     lab.services["peer"] = lab.app(ports=[])
     lab.compose("up", "--detach")
 

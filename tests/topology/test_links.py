@@ -1,6 +1,7 @@
 """The ways in which containers can be made to dial a proxy."""
 
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
@@ -84,14 +85,29 @@ def test_several_links_at_once(containers):
     assert not lab.leftovers()
 
 
-def test_a_port_published_everywhere_makes_room(containers):
-    lab, port = containers, containers.free_port()
-    lab.services["peer"] = lab.app(ports=[f"{port}:{port}"], environment={"PORT": str(port)})
-    stack = lab.up(links=(Link("peer", f"peer:{port}", f"peer:{port}"),))
-    stack.link("peer").inject("error")
-    assert "503" in lab.ask(stack, "dial", to=f"peer:{port}")
-    assert stack.address("peer", port) == ("127.0.0.1", port)
-    assert "loopback only" in lab.notes()
+def test_a_relay_serves_where_this_machine_cannot_listen(containers):
+    lab, port, other = containers, containers.free_port(), containers.free_port()
+    both = ["sh", "-c", f"PORT={other} python3 /app.py & exec python3 /app.py"]
+    settings = {"environment": {"PORT": str(port)}, "command": both, "expose": [str(other)]}
+    lab.services["peer"] = lab.app(ports=[], **settings)
+    address = f"peer:{port}"
+    # As the user's own stack would, by publishing the port on every interface.
+    with socket.create_server(("", port)):
+        stack = lab.up(links=(Link("peer", address, address),))
+    assert stack.link("peer").address[0] == "127.0.0.1"
+    for _ in range(2):
+        eventually(lambda: "200" in lab.ask(stack, "dial", to=address))
+        stack.link("peer").inject("error")
+        assert "503" in lab.ask(stack, "dial", to=address)
+        eventually(lambda: "200" in lab.ask(stack, "dial", to=f"peer:{other}"))
+        stack.link("peer").inject("reset")
+        assert lab.ask(stack, "dial", to=address) in ("closed", "ConnectionResetError")
+        stack.link("peer").heal()
+        stack.disrupt(Unit("peer"), "kill")
+        assert "HTTP" not in lab.ask(stack, "dial", to=address)
+        stack.reset()
+    stack.down()
+    assert not lab.leftovers()
 
 
 def test_links_that_cannot_work_are_refused_with_the_remedy(containers):
@@ -103,4 +119,4 @@ def test_links_that_cannot_work_are_refused_with_the_remedy(containers):
             lab.open(links=(Link("a", listen, "peer:8000"),)).up()
     lab.compose("up", "--no-start")
     with pytest.raises(ConfigError, match="Take the stack down first"):
-        lab.open(links=(Link("a", "peer:8000", "peer:8000"),)).up()
+        lab.open(links=(Link("a", "peer:8000", "peer:8000"),), fresh_volumes=False).up()

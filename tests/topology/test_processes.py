@@ -112,6 +112,46 @@ def test_kept_processes_are_mended_and_then_replaced(processes):
 def test_a_home_that_cannot_be_written_does_not_stop_a_run(processes, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_STATE_HOME", str(processes.root / "app.py" / "state"))
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    processes.up()
-    with pytest.raises(HarnessError, match="Another run"):
+    assert phases(processes.up())["api"] == "running"
+
+
+def test_ready_is_a_port_or_a_command(processes):
+    port = processes.ports["peer"]
+    late = "until [ -e {scratch}/go ]; do sleep 0.02; done; exec {python} app.py"
+    env = processes.app("peer", PORT=f"{{port:{port}}}").env
+    processes.processes["peer"] = Process(("sh", "-c", late), env, ready=port)
+    processes.processes["worker"] = Process(("sleep", "600"), ready=("test", "-e", "{scratch}/go"))
+    processes.processes["quiet"] = Process(("sleep", "600"))
+    stack = processes.up()
+
+    def health():
+        return {str(unit): state.healthy for unit, state in stack.states(health=True).items()}
+
+    assert health() == {"api": True, "peer": False, "worker": False, "quiet": None}
+    assert stack.exec(API, ["touch", "{scratch}/go"], 60).code == 0
+    eventually(lambda: stack.ready(PEER))
+    assert health() == {"api": True, "peer": True, "worker": True, "quiet": None}
+    assert stack.exec(API, ["echo", "${HOME}"], 60).stdout == b"${HOME}\n"
+
+
+@pytest.mark.parametrize("ready", ["pg_isready -q", 0, ()])
+def test_a_bad_ready_is_refused(processes, ready):
+    processes.processes["peer"] = Process(("sleep", "600"), ready=ready)
+    with pytest.raises(ConfigError, match=r"compose\.processes\.peer\.ready"):
         processes.open().up()
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can become another user")
+def test_a_process_that_drops_root_can_use_scratch(processes):
+    stack = processes.up()
+    script = "import os, sys; os.setuid(65534); os.mkdir(sys.argv[1] + '/mine')"
+    for _ in range(2):
+        assert stack.exec(API, ["{python}", "-c", script, "{scratch}"], 60).code == 0
+        stack.reset()
+
+
+def test_the_real_disk_is_never_filled(processes):
+    for name in ("api", "peer"):
+        processes.processes[name] = processes.app(name, DATA=".")
+    with pytest.raises(ConfigError, match="never the real disk"):
+        processes.open(disruptions=("disk_full",)).up()

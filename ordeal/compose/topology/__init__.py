@@ -60,7 +60,13 @@ def open_pool(
     spec: StackSpec, on_event: OnEvent, *, build: bool = True, jobs: int | None = None
 ) -> Pool:
     """Return a pool of up to `jobs` copies. Nothing is read or started until the first lease."""
-    return Pool(Single(open_topology(spec, on_event, build=build)), jobs)
+    if spec.processes:
+        from .processes.copies import ProcessCopies
+
+        return Pool(ProcessCopies(spec, on_event), jobs)
+    from .docker.stack import DockerCopies
+
+    return Pool(DockerCopies(spec, on_event, build=build), jobs)
 
 
 def pool_of(topology: Topology) -> Pool:
@@ -72,14 +78,14 @@ def compose_variables(
     root: Path, files: Sequence[str], env_file: str | None, names: Collection[str]
 ) -> dict[str, str]:
     """Return the values that Compose would give these variables. Unset ones are left out."""
-    from .docker.project import read_variables
+    from .docker.project import find_project
 
-    found = read_variables(root / (env_file or ".env"), required=bool(env_file))
-    return {name: found[name] for name in names if found.get(name)}
+    project = find_project(root, files=files, env_file=env_file)
+    return {name: value for name in names if (value := project.variable(name))}
 
 
 def compose_files(root: Path, files: Sequence[str], env_file: str | None) -> list[Path]:
     """Return the files that Compose would read. Unless named, they may be in a folder above."""
     from .docker.project import find_project
 
-    return list(find_project(root, files=files, env_file=env_file).texts)
+    return list(find_project(root, files=files, env_file=env_file).paths)

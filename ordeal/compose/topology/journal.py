@@ -1,4 +1,4 @@
-"""The lock on a stack, and the record of what to undo if its run is killed outright."""
+"""The record of what to undo if a run is killed outright."""
 
 import os
 from contextlib import suppress
@@ -14,26 +14,11 @@ R = TypeVar("R", bound=msgspec.Struct)
 
 
 class Journal(Generic[R]):
-    """Holds a stack's lock from its making until `close()`. The kernel frees it if we die.
+    """`key` tells the stack from all others on this machine. The caller holds its lock."""
 
-    `key` tells the stack from all others on this machine, and `title` names it to a person.
-    """
-
-    def __init__(self, key: str, title: str, kind: type[R]) -> None:
-        import filelock
-
+    def __init__(self, key: str, kind: type[R]) -> None:
         self._kind = kind
         self._path = state_dir("stacks") / f"{sha256_hex(key)[:24]}.json"
-        self._lock = filelock.FileLock(self._path.with_suffix(".lock"), thread_local=False)
-        try:
-            self._lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise HarnessError(
-                f"Another run is using {title}, and each would take the other's faults for bugs. "
-                "Wait for it to end, or stop it."
-            ) from None
-        except OSError as error:
-            raise HarnessError(f"{self._lock.lock_file}: {error.strerror}") from None
 
     def left_behind(self) -> R | None:
         """Return the record of an earlier run that did not clean up."""
@@ -53,6 +38,3 @@ class Journal(Generic[R]):
     def erase(self) -> None:
         with suppress(FileNotFoundError):
             os.unlink(self._path)
-
-    def close(self) -> None:
-        self._lock.release()

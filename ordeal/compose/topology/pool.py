@@ -72,6 +72,7 @@ class Pool:
         self._fresh: list[Topology] = []
         self._used: list[Topology] = []
         self._lent = self._warming = self._expected = 0
+        self._retry: threading.Timer | None = None
         self._failures: list[BaseException] = []
 
     @property
@@ -166,6 +167,17 @@ class Pool:
         ):
             self._warming += 1
             threading.Thread(target=self._warm_one, args=claimed, name="ordeal-stack").start()
+        wanted = len(self._fresh) + self._warming < self._expected
+        if wanted and len(self._all) < self.size and not (self._closed or self._retry):
+            self._retry = threading.Timer(4 * _POLL_SECONDS, self._warm_again)
+            self._retry.daemon = True
+            self._retry.start()
+
+    def _warm_again(self) -> None:
+        """The first copy may by now have shown that others can join it."""
+        with self._changed:
+            self._retry = None
+            self._warm()
 
     def _warm_one(self, stack: Topology, new: bool) -> None:
         failure = None

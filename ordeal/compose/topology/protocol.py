@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, runtime_checkab
 if TYPE_CHECKING:
     from ...net.link import LinkProxy
 
+MAX_OUTPUT_BYTES = 16 << 20
+DISK_BYTES = 512 << 20  # The size of a disk that "disk_full" can fill.
+
 Disruption = Literal["kill", "stop", "pause", "partition", "readdress", "disk_full"]
 
 
@@ -126,7 +129,7 @@ class StackPool(Protocol):
 
 
 class Executed(NamedTuple):
-    """How a command ended. `code` is None if its time ran out."""
+    """How a command ended. `code` is None if its time ran out. Output is cut at 16 MiB."""
 
     code: int | None
     stdout: bytes

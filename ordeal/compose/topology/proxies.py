@@ -14,10 +14,11 @@ class Proxies:
     def __init__(self) -> None:
         self._named: dict[str, LinkProxy] = {}
         self._all: list[LinkProxy] = []
+        self._closers: list[Callable[[], None]] = []
 
     def start(
         self, name: str | None, listen: Address, upstream: Callable[[], Address | None]
-    ) -> None:
+    ) -> "LinkProxy":
         """Start a proxy. One without a name only passes traffic on."""
         from ...net.link import LinkProxy
 
@@ -29,6 +30,11 @@ class Proxies:
             raise type(error)(f"link {name!r}: {error}" if name else error) from None
         if name is not None:
             self._named[name] = proxy
+        return proxy
+
+    def also_close(self, close: Callable[[], None]) -> None:
+        """Name something that feeds the proxies, and ends with them."""
+        self._closers.append(close)
 
     def get(self, name: str) -> "LinkProxy":
         if name not in self._named:
@@ -46,6 +52,8 @@ class Proxies:
             proxy.start()
 
     def close(self) -> None:
+        while self._closers:
+            self._closers.pop()()
         while self._all:
             self._all.pop().close()
         self._named.clear()

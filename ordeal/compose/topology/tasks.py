@@ -6,7 +6,8 @@ interrupt is raised once they have ended, so clean-up never races with a change 
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -76,6 +77,39 @@ def together(jobs: Iterable[Callable[[], object]], cancel: threading.Event | Non
 def to_the_end(work: Callable[[], R], *, cancel: threading.Event | None = None) -> R:
     """Run `work`, putting off any interrupt until it has ended."""
     return in_parallel(lambda job: job(), [work], cancel=cancel)[0]
+
+
+class Turns:
+    """Faults may overlap each other. A start, a reset or a clean-up overlaps nothing."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition(threading.Lock())
+        self._sharing = 0
+        self._taken = False
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._taken)
+            self._sharing += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._sharing -= 1
+                self._changed.notify_all()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._taken and not self._sharing)
+            self._taken = True
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._taken = False
+                self._changed.notify_all()
 
 
 class Cancelled(Exception):

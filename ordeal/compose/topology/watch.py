@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 MAX_ENTRIES = 100_000
 
@@ -12,6 +13,17 @@ _CACHES = frozenset(
     (".ordeal", ".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")
 )
 _DEPENDENCIES = frozenset(("node_modules", "site-packages"))
+
+
+class Stamp(NamedTuple):
+    """`changed` is in seconds, and also moves when a file is put in place with an older date."""
+
+    size: int
+    changed: float
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Stamp":
+        return cls(status.st_size, max(status.st_mtime, status.st_ctime))
 
 
 class Watch:
@@ -28,15 +40,19 @@ class Watch:
         """Whether it is too large to watch, or we may not read it."""
         return self._before is None
 
+    def newer_than(self, moment: float) -> list[str]:
+        """Return the files that, when the watch was made, had changed since a `time.time()`."""
+        return sorted(path for path, was in (self._before or {}).items() if was.changed > moment)
+
     def written(self) -> bool:
         """Whether it is known to have changed."""
         if not self._written and not self.blind:
             self._written = self._scan() != self._before
         return self._written
 
-    def _scan(self) -> dict[str, tuple[int, int]] | None:
+    def _scan(self) -> dict[str, Stamp] | None:
         ours = _our_output()
-        files: dict[str, tuple[int, int]] = {}
+        files: dict[str, Stamp] = {}
         waiting, seen = [self._path], 0
         while waiting:
             path = waiting.pop()
@@ -45,8 +61,7 @@ class Watch:
                     entries = [] if os.path.islink(path) else list(os.scandir(path))
                 except NotADirectoryError:
                     entries = []
-                    status = os.stat(path)
-                    files[path] = status.st_size, status.st_mtime_ns
+                    files[path] = Stamp.of(os.stat(path))
                 if (seen := seen + len(entries)) > MAX_ENTRIES:
                     return None
                 for entry in entries:
@@ -59,7 +74,7 @@ class Watch:
                         with suppress(FileNotFoundError):
                             status = entry.stat()
                             if (status.st_dev, status.st_ino) not in ours:
-                                files[entry.path] = status.st_size, status.st_mtime_ns
+                                files[entry.path] = Stamp.of(status)
             except FileNotFoundError:
                 continue
             except OSError:

@@ -46,6 +46,14 @@ class Blueprint:
         host: Data = self.config["HostConfig"]
         return host
 
+    def mount(self, source: str, target: str, *options: str) -> None:
+        """Put a volume or a path of the engine's machine at `target`, in place of what is there."""
+        host = self.host
+        binds = [each for each in host.get("Binds") or () if each.split(":")[1:2] != [target]]
+        host["Binds"] = [*binds, ":".join([source, target, ",".join(options) or "rw"])]
+        host["Mounts"] = [each for each in host.get("Mounts") or () if each["Target"] != target]
+        self.amended = True
+
     @property
     def stands_alone(self) -> bool:
         """Whether it can be created out of turn: it names no container, and fills no volume."""

@@ -1,25 +1,21 @@
-"""The Compose CLI. Each launch of 1.29 costs half a second, so we make few."""
+"""The Compose CLI, on one project. Each launch of 1.29 costs half a second, so we make few."""
 
 import json
-import os
 import re
-import shlex
-import shutil
-import signal
-import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, cached_property
+from copy import copy
 from pathlib import Path
 
 from ....core.errors import ConfigError, HarnessError, OrdealError
 from ....core.files import write_atomic
-from ...secrets import Scrubber
-from ..tasks import Cancelled
+from ....core.secrets import Scrubber
+from . import origins
 from .model import Data, Model
-from .project import TOP_LEVEL_NAME, Project
+from .program import is_legacy, launch
+from .project import Project, config_command, interpolate, legal_name, parse_config
 
 _CHATTER = re.compile(
     r"\s*((Network|Volume|Container) \S+\s+Creat|Creating .*(\.\.\.|driver)|.*\bis obsolete\b|$"
@@ -27,82 +23,100 @@ _CHATTER = re.compile(
     r"|.*\bbuildx\b|DEPRECATED)"
 )
 _LAST_LINES = 15
-# After Ctrl-C: enough for Compose to end a creation, so that none lands after our clean-up.
-_SECONDS_TO_FINISH = 3.0
-
-
-def compose_command() -> list[str]:
-    """Return the command in ORDEAL_COMPOSE, else `docker compose`, else `docker-compose`."""
-    if named := os.environ.get("ORDEAL_COMPOSE", "").strip():
-        with suppress(ValueError):
-            words = [named] if shutil.which(named) else shlex.split(named, posix=os.name == "posix")
-            if program := shutil.which(words[0]):
-                return [os.path.abspath(program), *words[1:]]
-        raise ConfigError(f"ORDEAL_COMPOSE is {named!r}, which is not a command on this machine.")
-    if (docker := shutil.which("docker")) and _has_plugin(docker):
-        return [docker, "compose"]
-    if alone := shutil.which("docker-compose"):
-        return [alone]
-    raise HarnessError(
-        "Docker Compose is not installed: neither `docker compose` nor `docker-compose` runs. "
-        "Install it, or describe local processes in [compose.processes], which need no Docker."
-    )
-
-
-@cache
-def _has_plugin(docker: str) -> bool:
-    try:
-        asked = subprocess.run([docker, "compose", "version"], capture_output=True, timeout=30)
-    except (OSError, subprocess.TimeoutExpired):
-        return False
-    return asked.returncode == 0 and b"Compose" in asked.stdout
 
 
 class Compose:
-    """Runs Compose on one project. Nothing that it prints leaves here unscrubbed.
+    """Runs Compose as the user would. Nothing that it prints leaves here unscrubbed.
 
     Attributes:
         abandoned: The containers in which steps of a build failed. The older builder keeps them.
     """
 
     def __init__(self, project: Project, cancel: threading.Event | None = None) -> None:
-        self.project, self.name = project, project.name
+        self.project, self._name, self._cancel = project, project.name, cancel
+        self.secrets: set[str] = set()
         self.scrubber = Scrubber()
-        for secret in project.secrets:
-            self.scrubber.add(secret)
-        self._cancel = cancel or threading.Event()
-        self._replacement: str | None = None
-        self._rejects_name = False
         self.abandoned: set[str] = set()
+        self._replacement: str | None = None
+        self._rewritten: dict[Path, str] = {}
+        self._keep_secret(origins.given_to(project))
 
-    @cached_property
-    def _command(self) -> list[str]:
-        return compose_command()
+    def _keep_secret(self, secrets: Iterable[str]) -> None:
+        for secret in secrets:
+            self.secrets.add(secret)
+            self.scrubber.add(secret)
 
     def read(self) -> Model:
         """Return the merged, interpolated files."""
+        project = self.project
+        if is_legacy():
+            written = self._take_out_name()
+            named = self._name or project.variable("COMPOSE_PROJECT_NAME") or written
+            self._name = legal_name(named or project.folder.name)
         try:
-            text = self._run(["config"], ConfigError, f"Compose rejects {self.project.title}")
+            text = self._run(config_command(), ConfigError, f"Compose rejects {project.title}")
         except ConfigError as error:
-            if self._rejects_name or "'name' does not match" not in str(error):
+            if self._name or "project name must not be empty" not in str(error):
                 raise
-            self._rejects_name = True
+            self._name = legal_name(project.folder.name)  # It has no letter that Compose allows.
             return self.read()
-        model = Model.parse(text, self.project)
-        for secret in {*model.secrets()} - model.services.keys():
-            self.scrubber.add(secret)
+        data = parse_config(text)
+        if is_legacy():  # It prints the services of inactive profiles too.
+            listed = project.profiles or project.variable("COMPOSE_PROFILES").split(",")
+            wanted = {profile.strip() for profile in listed}
+            data["services"] = {
+                name: body
+                for name, body in (data.get("services") or {}).items()
+                if "*" in wanted or not body.get("profiles") or wanted & set(body["profiles"])
+            }
+        elif any(re.search(r"\b(include|extends)\b", text) for text in project.texts.values()):
+            with suppress(HarnessError):
+                included = self._run([*config_command(), "--no-interpolate"])
+                self._keep_secret(origins.given_to(project, included))
+        self._name = str(data.get("name") or self._name)
+        model = Model.of(self._name, data)
+        if not model.services:
+            raise ConfigError(f"{project.title} has no service to run. Does it need a profile?")
+        self._keep_secret(origins.held_by(model, project))
+        # A password such as `postgres` that is also a service's name cannot be hidden, and blanking
+        # that name in every report would only give it away.
+        secrets = self.secrets - {*model.services, model.name}
+        self.secrets, self.scrubber = set(), Scrubber()
+        self._keep_secret(secrets)
         return model
 
-    def replace(self, model: Model) -> None:
-        """From now on use `model` in place of the files. It holds secrets, so it goes by pipe."""
-        self.name, self._replacement = model.name, model.dump()
+    def _take_out_name(self) -> str | None:
+        """Return the top-level `name`, which Compose 1 rejects and so must not be shown."""
+        import yaml
+
+        name = None
+        for path, text in self.project.texts.items():
+            with suppress(yaml.YAMLError, RecursionError):  # Compose says next what is wrong.
+                top = yaml.compose(text, yaml.SafeLoader) if "name" in text else None
+                if not isinstance(top, yaml.MappingNode):
+                    continue
+                for key, value in top.value:
+                    if key.value == "name" and isinstance(value.value, str):
+                        name, key.value = value.value, "x-name"
+                        self._rewritten[path] = yaml.serialize(top)
+        if name and "$" in name:
+            project = self.project
+            return interpolate({"name": name}, project.root, variables=project.variables)["name"]
+        return name
+
+    def on(self, model: Model, cancel: threading.Event) -> "Compose":
+        """Return a Compose that is given `model` in place of the files, by pipe: it has secrets."""
+        other = copy(self)
+        other._name, other._replacement, other._cancel = model.name, model.dump(), cancel
+        other.abandoned, other.scrubber = set(), self.scrubber.copy()
+        return other
 
     def build(self, services: Sequence[str]) -> None:
         self._run(["build", *services], HarnessError, "The images could not be built")
 
     def create(self, model: Model, services: Sequence[str], *, build: bool) -> None:
         """Create the services' containers, networks and volumes, and touch nothing that exists."""
-        flags = ["--no-start", "--no-recreate", "--no-deps", *["--build"] * build]
+        flags = ["--no-start", "--no-recreate", "--no-deps", *(["--build"] if build else [])]
         failure = "Compose could not create the stack"
         self._run(["up", *flags, *services], HarnessError, failure, model.unconditional())
 
@@ -131,16 +145,20 @@ class Compose:
     ) -> str:
         project = self.project
         with self._files(override) as files:
-            command = [
-                *self._command,
-                f"--project-name={self.name}",
-                f"--project-directory={project.folder}",
+            options = [
+                *([f"--project-name={self._name}"] if self._name else []),
+                *([f"--project-directory={project.folder}"] if files else []),
                 *(f"--file={file}" for file in files),
                 *(f"--profile={profile}" for profile in project.profiles),
                 *([f"--env-file={project.env_file}"] if project.env_file else []),
-                *arguments,
             ]
-            code, output, problems = self._launch(command)
+            code, output, problems = launch(
+                [*options, *arguments],
+                project.root,
+                stdin=self._replacement or "",
+                variables=project.variables if files else None,
+                cancel=self._cancel,
+            )
         if code:
             made = set(re.findall(r"(?m)^ ---> Running in (\w{12})$", output))
             self.abandoned = made - set(re.findall(r"intermediate container (\w{12})", output))
@@ -160,14 +178,14 @@ class Compose:
 
     @contextmanager
     def _files(self, override: Data | None) -> Iterator[list[str]]:
+        """Give the files to name. With none, Compose finds them. Compose 1 is always told."""
         if self._replacement:
             yield ["-"]
             return
-        files: dict[Path, str | None] = dict.fromkeys(self.project.texts)
-        for path, text in self.project.texts.items():
-            # 1.29 does not know the top-level `name`, which we pass as an option anyway.
-            if self._rejects_name and TOP_LEVEL_NAME.search(text):
-                files[path] = TOP_LEVEL_NAME.sub("", text)
+        if not (self.project.files_named or is_legacy()):
+            yield []
+            return
+        files = {path: self._rewritten.get(path) for path in self.project.paths}
         if override:
             files[Path("unconditional.json")] = json.dumps({"services": override})
         with ExitStack() as temporary:
@@ -178,41 +196,3 @@ class Compose:
                     path = write_atomic(Path(temporary.enter_context(folder), path.name), changed)
                 paths.append(str(path))
             yield paths
-
-    def _launch(self, command: list[str]) -> tuple[int, str, str]:
-        settings = {"COMPOSE_IGNORE_ORPHANS": "true", "COMPOSE_REMOVE_ORPHANS": "false"}
-        try:
-            process = subprocess.Popen(
-                command,
-                cwd=self.project.folder,
-                env={**os.environ, **settings, "NO_COLOR": "1", "PYTHONUTF8": "1"},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                encoding="utf-8",
-                errors="replace",
-                start_new_session=True,  # Ctrl-C is ours to pass on, once.
-            )
-        except (OSError, ValueError) as error:
-            raise HarnessError(f"{self._command[0]} cannot be run: {error}") from None
-        printed: list[tuple[str, str]] = []
-        talk = threading.Thread(
-            target=lambda: printed.append(process.communicate(self._replacement or ""))
-        )
-        talk.start()
-        while talk.is_alive() and not self._cancel.is_set():
-            talk.join(0.05)
-        talk.join(_SECONDS_TO_FINISH)
-        if not printed:
-            _end(process)
-            talk.join()
-            raise Cancelled
-        return process.returncode, *printed[0]
-
-
-def _end(process: "subprocess.Popen[str]") -> None:
-    with suppress(OSError):
-        if os.name == "posix":  # `docker compose` runs Compose as a child.
-            os.killpg(process.pid, signal.SIGKILL)
-        else:
-            process.kill()

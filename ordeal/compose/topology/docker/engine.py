@@ -1,18 +1,24 @@
 """The Docker engine, through its SDK."""
 
+import os
 import re
 import threading
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
+from functools import cached_property
+from importlib.util import find_spec
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import docker
 import urllib3
+from docker.context import ContextAPI
 from docker.errors import APIError, DockerException, NotFound
 
 from ....core.errors import HarnessError
-from ..addresses import LOOPBACK, is_loopback
+from ..addresses import LOOPBACK, Address, as_ip, is_loopback
 from ..tasks import wait_until
 from .model import Data
 
@@ -22,10 +28,14 @@ NUMBER = "com.docker.compose.container-number"
 ONE_OFF = "com.docker.compose.oneoff"
 FOLDER = "com.docker.compose.project.working_dir"
 RUN = "dev.ordeal.run"
+OWNER = "dev.ordeal.owner"
+HELPER = "dev.ordeal.helper"
+RELAY = "relay"
 
 GRACE_SECONDS = 10
 _DEAF_SECONDS = 1.0
 _SIGTERM_BIT = 1 << 14
+_STAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)")
 _PORT_TAKEN = re.compile(r":(\d+)(?:/tcp)?\b[^,]*(?:already allocated|already in use)")
 
 
@@ -59,6 +69,9 @@ class Engine:
     def __init__(self) -> None:
         try:
             with doing("be reached"):
+                named = _named_url()
+                if named.startswith("ssh:") and not find_spec("paramiko"):
+                    raise DockerException("ssh:// needs paramiko (pip install 'docker[ssh]')")
                 self.api: Any = docker.from_env(max_pool_size=64).api
         except HarnessError as error:
             raise HarnessError(
@@ -67,10 +80,38 @@ class Engine:
             ) from None
         self.api.trust_env = False  # Proxy variables are not for the engine, and cost each call.
         self._graceful: set[str] = set()
-        ssh = getattr(getattr(self.api, "_custom_adapter", None), "ssh_host", None)
-        url = urlsplit(f"ssh://{ssh}" if ssh else self.api.base_url)
+        url = urlsplit(named if named.startswith("ssh:") else self.api.base_url)
         self.local = url.scheme.startswith("http+") or is_loopback(url.hostname or "")
         self.host = LOOPBACK if self.local else str(url.hostname)
+
+    @cached_property
+    def _info(self) -> Data:
+        return dict(self.api.info())
+
+    @property
+    def rootless(self) -> bool:
+        return any("rootless" in each for each in self._info.get("SecurityOptions") or ())
+
+    @property
+    def same_kernel(self) -> bool:
+        """Whether it runs on this Linux machine. Docker Desktop runs in a virtual one."""
+        kernel = os.uname().release if hasattr(os, "uname") else None
+        desktop = "Desktop" in self._info.get("OperatingSystem", "")
+        return self.local and self._info.get("KernelVersion") == kernel and not desktop
+
+    @property
+    def near(self) -> bool:
+        """Whether this machine and the containers can reach each other's addresses."""
+        return self.same_kernel and not self.rootless
+
+    def call(self, method: str, path: str, **options: Any) -> Any:
+        """Make a request for which the SDK has no method, or one that knows too few settings."""
+        url = f"{self.api.base_url}/v{self.api.api_version}{path}"
+        response = self.api.request(method, url, timeout=self.api.timeout, **options)
+        if not response.ok:
+            kind = NotFound if response.status_code == 404 else APIError
+            raise kind(path, response, response.text.strip())
+        return response.json() if response.content else None
 
     def close(self) -> None:
         self.api.close()
@@ -197,14 +238,50 @@ class Engine:
             if error.status_code != 409 or not wait_until(lambda: not self.find(container), 30):
                 raise
 
-    def logs(self, container: str, lines: int) -> list[tuple[str, str]]:
+    def remove_shared_volumes(self, removed: Iterable[Data], named: Collection[str] = ()) -> None:
+        """Remove anonymous volumes that `volumes_from` kept from going with their containers."""
+        names = Counter(m.get("Name", "") for each in removed for m in each["Mounts"] or ())
+        for name, users in names.items():
+            ours = users > 1 and is_anonymous(name) and name not in named
+            if ours and not self.api.containers(all=True, filters={"volume": name}):
+                with suppress(NotFound):
+                    self.api.remove_volume(name)
+
+    def logs(self, container: str, lines: int) -> list[tuple[float, str]]:
         """Return its last lines, each after its time. Some log drivers keep none."""
         try:
             raw = self.api.logs(container, tail=lines, timestamps=True)
         except APIError:
             return []
         stamped = (line.partition(" ") for line in raw.decode(errors="replace").split("\n") if line)
-        return [(time, text.rstrip("\r")[:16_384]) for time, _, text in stamped][-lines:]
+        return [
+            (seconds(time), text.rstrip("\r")[:16_384])
+            for time, _, text in stamped
+            if _STAMP.fullmatch(time)
+        ][-lines:]
+
+
+def _named_url() -> str:
+    context = None if os.environ.get("DOCKER_HOST") else ContextAPI.get_current_context()
+    return str(context.Host if context else os.environ.get("DOCKER_HOST", ""))
+
+
+def seconds(stamp: str) -> float:
+    """Read one of the engine's times."""
+    return datetime.fromisoformat(stamp).timestamp()
+
+
+def published_at(engine: Engine, container: Data, port: int) -> Address | None:
+    """Return where we reach a port of an inspected container, if it is published."""
+    bindings = (container["NetworkSettings"]["Ports"] or {}).get(f"{port}/tcp") or ()
+    for each in sorted(bindings, key=lambda each: ":" in each["HostIp"]):
+        ip = as_ip(each["HostIp"])
+        return str(ip) if ip and not ip.is_unspecified else engine.host, int(each["HostPort"])
+    return None
+
+
+def is_anonymous(volume: str) -> bool:
+    return bool(re.fullmatch(r"[0-9a-f]{64}", volume))
 
 
 def name_of(container: Data) -> str:

@@ -2,128 +2,42 @@
 
 A proxy runs in our process and listens on the gateway of one of the project's networks, which is
 this machine as the containers see it. An entry in their /etc/hosts, which outranks Docker's DNS,
-gives it its name.
+gives it its name. Where we cannot listen there, the name leads to a relay container instead.
 """
 
-import errno
 import ipaddress
 import itertools
 import re
 import socket
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import partial
 
-from ....core.errors import ConfigError, HarnessError, did_you_mean
-from ..addresses import LOOPBACK, Address, as_ip, is_loopback, link_ends
+from ....core.errors import ConfigError, HarnessError
+from ..addresses import LOOPBACK, Address, as_ip
 from ..proxies import Proxies
-from ..spec import Link
-from .engine import PROJECT, Engine, doing
+from . import health
+from .engine import PROJECT, doing
+from .helpers import Helpers
 from .member import Member
 from .model import Data, Model, Service
-
-HOST_ALIAS = "host.docker.internal"
+from .relay import Relay
+from .routes import Route, entry_for
 
 _FRESH_SECONDS = 0.25
-_EVERYWHERE = ("", "0.0.0.0", "::")
-
-
-@dataclass(frozen=True)
-class Route:
-    """A link, understood.
-
-    Attributes:
-        name: What callers dial: a host name, or the address of a gateway.
-        service: The upstream, or None for something on this machine.
-        on_loopback: Whether callers on the host's own network dial `port` on loopback.
-    """
-
-    link: str
-    name: str
-    port: int
-    service: Service | None
-    upstream: Address
-    on_loopback: bool
-
-    @property
-    def transparent(self) -> bool:
-        """Whether it takes over a name that the upstream answers to."""
-        return self.service is not None and self.name in self.service.host_names
-
-
-def plan_route(link: Link, model: Model, existing: Sequence[Member]) -> Route:
-    """Refuse, with the remedy, a link that callers could not be made to use."""
-    (host, port), upstream = link_ends(link)
-    place = f"link {link.name!r}"
-    owners = {name: each for each in model.services.values() for name in each.host_names}
-    service = model.services.get(upstream[0]) or owners.get(upstream[0])
-    if upstream[0] == HOST_ALIAS:
-        upstream = LOOPBACK, upstream[1]
-    if not service and not is_loopback(upstream[0]):
-        raise ConfigError(
-            f"{place}: upstream names {upstream[0]!r}, which is not a service. "
-            f"{did_you_mean(upstream[0], model.services)}"
-        )
-    if host in owners and not (service and host in service.host_names):
-        raise ConfigError(
-            f"{place}: listen names the service {host!r}, which is not its upstream. Make listen "
-            "the same as upstream, or give it a name of its own for the callers to dial."
-        )
-    on_host = any(each.network_mode == "host" for each in model.services.values())
-    loopback = is_loopback(host)
-    route = Route(
-        link.name, HOST_ALIAS if loopback else host, port, service, upstream, loopback and on_host
-    )
-    dials_itself = re.compile(rf"(localhost|127\.0\.0\.1):{port}\b")
-    for each in model.services.values() if loopback and not on_host else ():
-        if each is not service and _mentions(each, dials_itself):
-            raise ConfigError(
-                f"{place}: {each.name!r} dials port {port} on loopback, which inside a container "
-                f"is that container. Have it dial '{HOST_ALIAS}:{port}', or have it dial "
-                f"{link.upstream!r} and make listen the same."
-            )
-    # Containers that an earlier run kept running know the name already.
-    unaware = [
-        each.service
-        for each in existing
-        if each.service is not service and not _entry_for(route.name, each.found["HostConfig"])
-    ]
-    dials_it = re.compile(rf"(?<![\w.-]){re.escape(route.name)}(?![\w.-])")
-    callers = [each for each in model.services.values() if each is not service]
-    cut_out = all(each in unaware for each in callers) or any(
-        _mentions(s, dials_it) for s in unaware
-    )
-    if unaware and cut_out and not (route.on_loopback or as_ip(route.name)):
-        raise ConfigError(
-            f"{place}: your containers are used as they are, so {route.name!r} cannot be made "
-            "to lead to the proxy in them. Take the stack down first (docker compose down), "
-            "or set fresh_volumes = true to test a private copy."
-        )
-    return route
-
-
-def _mentions(service: Service, pattern: re.Pattern[str]) -> bool:
-    settings = (*service.environment.values(), service.data.get("command"))
-    return any(pattern.search(str(value)) for value in settings)
-
-
-def _entry_for(name: str, host_config: Data) -> str | None:
-    entries = (re.split("[:=]", entry, maxsplit=1) for entry in host_config["ExtraHosts"] or ())
-    return next((ip for host, ip in entries if host == name and as_ip(ip)), None)
 
 
 class Wiring:
     """Starts the proxies, and amends the blueprints of our containers to use them."""
 
     def __init__(
-        self, engine: Engine, model: Model, members: Sequence[Member], proxies: Proxies
+        self, helpers: Helpers, model: Model, members: Sequence[Member], proxies: Proxies
     ) -> None:
-        self._engine, self._model, self._members, self._proxies = engine, model, members, proxies
+        self._helpers, self._engine = helpers, helpers.engine
+        self._model, self._members, self._proxies = model, members, proxies
         self._known: dict[str, tuple[float, list[str]]] = {}
         self._turns = itertools.count()
         self._taken: set[Address] = set()
-        self.notes: list[str] = []
 
     def forget(self) -> None:
         """Look addresses up afresh, because containers have been changed."""
@@ -137,8 +51,26 @@ class Wiring:
         """Wire the links that share one name, and so one address."""
         first, linked = routes[0], {route.port for route in routes}
         # The name now leads to us for every port, so the others are passed on untouched.
-        others = self._exposed(first.service) - linked if first.transparent else set()
+        upstreams = [m for m in self._members if m.service is first.service and first.transparent]
+        others = {port for member in upstreams for port in health.exposed(member)} - linked
         gateway = self._gateway(first, linked | others)
+        if gateway:
+            self._listen(gateway, routes, others)
+        elif first.on_loopback:
+            self._listen(None, routes, others)
+            return
+        relay = None if gateway else self._relay(routes, others)
+        for member in () if as_ip(first.name) else self._members:
+            plan = member.blueprint
+            if not plan or member in upstreams or plan.host["NetworkMode"].startswith("container:"):
+                continue
+            if address := relay.address_on(plan.endpoints) if relay else gateway:
+                hosts = plan.host["ExtraHosts"] or ()
+                kept = [entry for entry in hosts if re.split("[:=]", entry)[0] != first.name]
+                plan.host["ExtraHosts"] = [*kept, f"{first.name}:{address}"]
+                plan.amended = True
+
+    def _listen(self, gateway: str | None, routes: list[Route], others: set[int]) -> None:
         for route in routes:
             dial = partial(self._find, route.service, route.upstream)
             if route.on_loopback:
@@ -146,53 +78,61 @@ class Wiring:
                 dial = partial(self._find, None, (LOOPBACK, route.port))
             if gateway:
                 name = None if route.on_loopback else route.link
-                self._listen(route, name, (gateway, route.port), dial)
+                self._proxies.start(name, (gateway, route.port), dial)
+                self._taken.add((gateway, route.port))
         for port in others:
-            if gateway and _refusal((gateway, port)) != errno.EACCES:
-                dial = partial(self._find, first.service, (first.name, port))
-                self._listen(first, None, (gateway, port), dial)
-        for member in self._members if gateway and not as_ip(first.name) else ():
-            plan, itself = member.blueprint, first.transparent and member.service is first.service
-            if plan and not itself and not plan.host["NetworkMode"].startswith("container:"):
-                kept = [
-                    entry
-                    for entry in plan.host["ExtraHosts"] or ()
-                    if re.split("[:=]", entry)[0] != first.name
-                ]
-                plan.host["ExtraHosts"] = [*kept, f"{first.name}:{gateway}"]
-                plan.amended = True
+            if gateway:
+                dial = partial(self._find, routes[0].service, (routes[0].name, port))
+                self._proxies.start(None, (gateway, port), dial)
+                self._taken.add((gateway, port))
 
-    def _exposed(self, service: Service | None) -> set[int]:
-        ports = (
-            port
-            for member in self._members
-            if member.service is service
-            for port in member.found["Config"].get("ExposedPorts") or ()
-        )
-        return {int(port[:-4]) for port in ports if re.fullmatch(r"\d+/tcp", port)}
+    def _relay(self, routes: list[Route], others: set[int]) -> Relay:
+        relay = Relay(self._helpers, self._model, routes, others)
+        self._proxies.also_close(relay.close)
+        for route in routes:
+            dial = partial(self._through, relay, route)
+            relay.feed(route, self._proxies.start(route.link, (LOOPBACK, 0), dial))
+        return relay
+
+    def _through(self, relay: Relay, route: Route) -> Address | None:
+        place = self._find(route.service, route.upstream)
+        return relay.way_to(route) if place and route.service else place
 
     def _gateway(self, route: Route, ports: set[int]) -> str | None:
-        gateways = list(self._gateways(route))
-        place = f"link {route.link!r}"
+        """Return a gateway on which we can listen on all these ports, if there is one."""
+        gateways = list(self._gateways(route)) if self._engine.near else []
         if as_ip(route.name):
             if route.name not in gateways:
                 raise ConfigError(
-                    f"{place}: listen is at {route.name}, which is neither loopback nor on this "
-                    "project's network. Make listen the same as upstream, or give it a name."
+                    f"link {route.link!r}: listen is at {route.name}, which is neither loopback "
+                    "nor this machine on the project's network. Make listen the same as upstream, "
+                    "or give it a name."
                 )
             return route.name
         for member in self._members:
-            known = member.adopted and _entry_for(route.name, member.found["HostConfig"])
+            known = member.adopted and entry_for(route.name, member.found["HostConfig"])
             if known and known in gateways:
                 return known
-        if not gateways and route.on_loopback:
+            if known:
+                raise HarnessError(
+                    f"link {route.link!r}: {member.unit} already has an address for "
+                    f"{route.name!r}, at which no proxy can be put. Take the stack down first."
+                )
+        # A port that one of our containers is about to publish everywhere is as good as taken.
+        plans = (member.blueprint for member in self._members if member.blueprint)
+        bound = (each for plan in plans for each in (plan.host["PortBindings"] or {}).values())
+        everywhere = {b["HostPort"] for each in bound for b in each if b["HostIp"] != LOOPBACK}
+        if not gateways or everywhere & set(map(str, ports)):
             return None
-        for gateway in gateways:
-            if not any((gateway, port) in self._taken for port in ports):
-                return gateway
-        # Two upstreams use the same port. Any container with a way out reaches any gateway.
+        free = (g for g in gateways if not any((g, port) in self._taken for port in ports))
+        gateway = next(free, None) or self._another_gateway()
+        return gateway if gateway and all(_can_listen((gateway, p)) for p in ports) else None
+
+    def _another_gateway(self) -> str | None:
+        """Two upstreams use the same port. Any container with a way out reaches any gateway."""
         name = f"{self._model.name}_ordeal_link_{len(self._taken)}"
-        made = self._engine.api.create_network(name, labels={PROJECT: self._model.name})
+        labels = {**self._helpers.labels, PROJECT: self._model.name}
+        made = self._engine.api.create_network(name, labels=labels)
         return _gateway_of(self._engine.api.inspect_network(made["Id"]))
 
     def _gateways(self, route: Route) -> Iterator[str]:
@@ -200,45 +140,16 @@ class Wiring:
 
         def likelihood(network: Data) -> tuple[bool, int]:
             joined = [
-                each
+                each.name
                 for each in self._model.services.values()
                 if network["Name"]
                 in {self._model.engine_name("networks", n) for n in each.networks}
             ]
-            return route.service in joined, len(joined)
+            return bool(route.service and route.service.name in joined), len(joined)
 
         networks = self._engine.networks(self._model.name)
         networks.sort(key=lambda network: (likelihood(network), network["Name"]), reverse=True)
         yield from filter(None, (_gateway_of(n) for n in networks if n["Driver"] == "bridge"))
-
-    def _listen(
-        self, route: Route, name: str | None, address: Address, dial: Callable[[], Address | None]
-    ) -> None:
-        self._make_room(address[1])
-        if refusal := _refusal(address):
-            remedy = _REMEDIES.get(refusal, _REMEDIES[errno.EADDRNOTAVAIL])
-            raise HarnessError(
-                f"link {route.link!r} cannot listen on port {address[1]} of the project's network: "
-                f"{remedy}"
-            )
-        self._taken.add(address)
-        self._proxies.start(name, address, dial)
-
-    def _make_room(self, port: int) -> None:
-        """A port published on every interface would take the gateway's as well."""
-        for member in self._members:
-            plan = member.blueprint
-            for bindings in (plan.host["PortBindings"] or {}).values() if plan else ():
-                for each in bindings:
-                    if plan and each["HostPort"] == str(port) and each["HostIp"] in _EVERYWHERE:
-                        each["HostIp"], plan.amended = (
-                            "::1" if each["HostIp"] == "::" else LOOPBACK,
-                            True,
-                        )
-                        self.notes.append(
-                            f"{member.unit} publishes port {port} on loopback only in this run, "
-                            "to make room for a link."
-                        )
 
     def _find(self, service: Service | None, upstream: Address) -> Address | None:
         if service is None:
@@ -269,20 +180,9 @@ def _gateway_of(network: Data) -> str | None:
     return None
 
 
-def _refusal(address: Address) -> int | None:
+def _can_listen(address: Address) -> bool:
     try:
         socket.create_server(address).close()
-    except OSError as error:
-        return error.errno
-    return None
-
-
-_ANOTHER_PORT = "give listen a name and a port of its own, and have the callers dial that."
-_REMEDIES = {
-    errno.EADDRINUSE: f"a program on this machine holds that port. Stop it, or {_ANOTHER_PORT}",
-    errno.EACCES: f"only root may listen below port 1024, so {_ANOTHER_PORT}",
-    errno.EADDRNOTAVAIL: (
-        "that network is not on this machine, as with Docker Desktop, rootless Docker or a remote "
-        "engine. Links need a Linux engine on this machine, or local processes."
-    ),
-}
+    except OSError:
+        return False
+    return True

@@ -1,13 +1,16 @@
 """One container of the stack."""
 
+import threading
 import time
 from dataclasses import dataclass, field
-from datetime import datetime
 
-from ..protocol import Unit
+from ....core.errors import HarnessError
+from ..probe import Probe
+from ..protocol import Disruption, Unit
 from .blueprint import Blueprint
-from .engine import NUMBER, SERVICE, Engine
+from .engine import NUMBER, SERVICE, Engine, name_of, seconds
 from .model import Data, Model, Service
+from .network import Endpoint
 
 _LONGEST_UNDECLARED_JOB = 120
 
@@ -20,6 +23,9 @@ class Member:
         found: The engine's description of the container when we first saw it.
         blueprint: None for a container that is the user's.
         finished: Whether it is a one-shot job that has done its work.
+        fault: The disruption that is in place, or about to be.
+        endpoints: Its places on networks, while it is cut from them.
+        left: By network, the address that it must not come back at.
     """
 
     unit: Unit
@@ -28,7 +34,11 @@ class Member:
     found: Data = field(repr=False)
     blueprint: Blueprint | None = None
     finished: bool = False
-    disrupted: bool = False
+    fault: Disruption | None = None
+    endpoints: dict[str, Endpoint] = field(default_factory=dict)
+    left: dict[str, str] = field(default_factory=dict)
+    probe: Probe = field(default_factory=Probe)
+    changing: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def adopted(self) -> bool:
@@ -50,9 +60,23 @@ def members_of(engine: Engine, model: Model) -> list[Member]:
     return members
 
 
-def seconds(stamp: str) -> float:
-    """Read one of the engine's times."""
-    return datetime.fromisoformat(stamp).timestamp()
+def take_blueprints(members: list[Member], ours: list[Member], model: Model, run: str) -> None:
+    """Note how to make again the containers that Compose has just made for us."""
+    by_id = {member.id: name_of(member.found) for member in members}
+    by_service = names_by_service(members, model)
+    if absent := [name for name, made in by_service.items() if not made]:
+        raise HarnessError(f"Compose reported no error, but created no {absent[0]!r}.")
+    for member in ours:
+        member.blueprint = Blueprint.of(member.found, by_id, run)
+        if model.legacy:
+            member.blueprint.complete(model, member.service, by_service)
+
+
+def names_by_service(members: list[Member], model: Model) -> dict[str, list[str]]:
+    return {
+        name: [name_of(member.found) for member in members if member.unit.service == name]
+        for name in model.services
+    }
 
 
 def looks_like_finished_job(engine: Engine, member: Member) -> bool:

@@ -1,6 +1,5 @@
 """What `compose config` prints, in one shape for every version. It holds secrets: never show it."""
 
-import copy
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -9,10 +8,8 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple, Self
 
-from ....core.errors import ConfigError, HarnessError
-from ....core.hashing import sha256_hex
-from ..environment import secrets_in
-from .project import Project
+from ....core.errors import ConfigError
+from ..relations import transitive
 
 Data = dict[str, Any]
 
@@ -86,6 +83,18 @@ class Service:
         aliases = (name for joined in self.networks.values() for name in joined.get("aliases", ()))
         return {self.name, self.data.get("container_name", self.name), *aliases}
 
+    def mentions(self, pattern: str) -> bool:
+        """Whether its environment or its command matches a regular expression."""
+        settings = (*self.environment.values(), *map(self.data.get, ("command", "entrypoint")))
+        return any(re.search(pattern, str(value)) for value in settings)
+
+    def dials(self, host: str) -> bool:
+        """Whether its settings use `host` as an address: a database may be called the same."""
+        name = re.escape(host)
+        hosts = (v for k, v in self.environment.items() if re.search("(?i)host|server|addr", k))
+        address = rf"(//|@){name}(?![\w.-]|:[^/@]*@)|(?<![\w./-]){name}:\d|host(=|\W+){name}\b"
+        return host in hosts or self.mentions(address)
+
     @property
     def replicas(self) -> int:
         deploy: Data = self.data.get("deploy") or {}
@@ -106,30 +115,8 @@ class Model:
     services: Mapping[str, Service]
 
     @classmethod
-    def parse(cls, text: str, project: Project) -> Self:
-        import yaml
-
-        try:
-            data = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        except yaml.YAMLError:
-            data = None
-        if not isinstance(data, dict):
-            raise HarnessError("`config` printed no Compose file. Is the command really Compose?")
-        every = {str(name): body for name, body in (data.get("services") or {}).items()}
-        wanted = set(project.profiles)
-        data["services"] = {
-            name: body
-            for name, body in every.items()
-            if "*" in wanted or not body.get("profiles") or wanted & set(body["profiles"])
-        }
-        model = cls._of(project.name, data)
-        if not model.services:
-            raise ConfigError(f"{project.title} has no service to run. Does it need a profile?")
-        return model
-
-    @classmethod
-    def _of(cls, name: str, data: Data) -> Self:
-        services = {key: Service(key, body) for key, body in data["services"].items()}
+    def of(cls, name: str, data: Data) -> Self:
+        services = {key: Service(key, body) for key, body in (data.get("services") or {}).items()}
         graph = {key: service.needs for key, service in services.items()}
         try:
             order = list(TopologicalSorter(graph).static_order())
@@ -151,6 +138,10 @@ class Model:
         needs = (need for service in self.services.values() for need in service.needs.items())
         return frozenset(name for name, condition in needs if condition == COMPLETED)
 
+    @property
+    def built(self) -> tuple[str, ...]:
+        return tuple(name for name, each in self.services.items() if "build" in each.data)
+
     def service_called(self, host: str) -> str | None:
         """Return the service that a URL's host names. Hosts have no case; services do."""
         alike = (name for name in self.services if name.lower() == host.lower())
@@ -167,29 +158,20 @@ class Model:
         given = external.get("name") if isinstance(external, dict) else entry.get("name")
         return str(given or (key if external else f"{self.name}_{key}"))
 
-    def secrets(self) -> Iterator[str]:
-        for service in self.services.values():
-            given = {key: value or "" for key, value in service.environment.items()}
-            yield from secrets_in(given)
+    def dependants_with(self, aliases: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
+        """Return, by service, those that wait for it or dial it, at any remove.
 
-    def private(self, project: Project) -> "Model":
-        """Return a project of our own, in which every named volume is an empty stand-in."""
-        data = copy.deepcopy(self.data)
-        name = f"{self.name}-ordeal-{sha256_hex(str(project.folder))[:6]}"
-        if not self.legacy:
-            data["name"] = name
-        if data.get("volumes"):  # Drivers go too: their options may point at real data.
-            data["volumes"] = {key: {} for key in data["volumes"]}
-        for network in (data.get("networks") or {}).values():
-            if network and not network.get("external"):
-                network.pop("name", None)
-        for key, service in self.services.items():
-            for other in service.needs.keys() - data["services"].keys():
-                if service.can_do_without(other):  # Its profile is inactive, so it was not printed.
-                    del data["services"][key]["depends_on"][other]
-            if "build" in service.data:  # Shares the user's image, so that none piles up.
-                data["services"][key]["image"] = self.image(key)
-        return self._of(name, data)
+        `aliases` gives the service behind each further host name.
+        """
+        direct = {}
+        for name, each in self.services.items():
+            hosts = {*each.host_names, *(host for host in aliases if aliases[host] == name)}
+            direct[name] = [
+                other.name
+                for other in self.services.values()
+                if name in other.needs or any(map(other.dials, hosts))
+            ]
+        return transitive(direct)
 
     def unconditional(self) -> Data:
         """Return overrides, by service, without which Compose 1 would wait for ever.

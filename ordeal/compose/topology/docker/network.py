@@ -2,13 +2,13 @@
 
 import ipaddress
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from itertools import islice, takewhile
+from contextlib import contextmanager
+from itertools import takewhile
 
-from docker.errors import APIError
 from msgspec import Struct
 
-from .engine import RUN, Engine
+from .engine import Engine
+from .helpers import SHELL, Helpers
 from .model import Data
 
 _MAX_GAPS = 32
@@ -45,8 +45,7 @@ def endpoints_of(container: Data) -> dict[str, Endpoint]:
 def connect(engine: Engine, container: str, network: str, endpoint: Endpoint) -> None:
     # The SDK's own call knows only some of the settings.
     body = {"Container": container, "EndpointConfig": endpoint.settings}
-    api = engine.api
-    api._raise_for_status(api._post_json(api._url("/networks/{0}/connect", network), data=body))
+    engine.call("POST", f"/networks/{network}/connect", json=body)
 
 
 def cut(engine: Engine, container: str) -> None:
@@ -54,22 +53,21 @@ def cut(engine: Engine, container: str) -> None:
         engine.api.disconnect_container_from_network(container, network)
 
 
-def rejoin(engine: Engine, container: str, saved: Mapping[str, Endpoint], run: str) -> list[str]:
-    """Connect whatever is missing. Return the networks on which its address has changed."""
+def rejoin(helpers: Helpers, container: str, saved: Mapping[str, Endpoint]) -> list[str]:
+    """Reconnect it. Return the networks on which it could not get its old address back."""
+    engine = helpers.engine
     found = engine.inspect(container)
     missing = {name: each for name, each in saved.items() if name not in endpoints_of(found)}
     for network, endpoint in missing.items():
         dynamic = found["State"]["Running"] and "IPAMConfig" not in endpoint.settings
-        with _filling_gaps(engine, found, network, endpoint.address if dynamic else "", run):
+        with _filling_gaps(helpers, network, endpoint.address if dynamic else ""):
             connect(engine, container, network, endpoint)
     now = endpoints_of(engine.inspect(container)) if missing else {}
     return [name for name in missing if now[name].address not in ("", saved[name].address)]
 
 
 @contextmanager
-def _filling_gaps(
-    engine: Engine, container: Data, network: str, address: str, run: str
-) -> Iterator[None]:
+def _filling_gaps(helpers: Helpers, network: str, address: str) -> Iterator[None]:
     """Hold the free addresses below `address`, so that it is the next to be handed out.
 
     An address can be asked for only on a network with a configured subnet. Elsewhere the engine
@@ -78,21 +76,23 @@ def _filling_gaps(
     holders: list[str] = []
     try:
         if address:
-            details = engine.api.inspect_network(network)
+            details = helpers.engine.api.inspect_network(network)
             gaps = _gaps(details, ipaddress.IPv4Address(address))
-            # Not every image has a program that can wait, so those of the neighbours are tried too.
-            images = [container["Image"]]
-            neighbours = iter(details["Containers"] if gaps else ())
-            while gaps and images:
-                if _hold_address(engine, images[0], network, run, holders):
-                    gaps -= 1
-                else:
-                    others = filter(None, map(engine.find, neighbours))
-                    images = [other["Image"] for other in islice(others, 1)]
+            for _ in range(gaps if gaps and helpers.image_with(SHELL) else 0):
+                holders.append(helpers.idle({"NetworkMode": network}))
         yield
     finally:
         for holder in holders:
-            engine.remove(holder)
+            helpers.engine.remove(holder)
+
+
+def occupy(helpers: Helpers, network: str, address: str) -> None:
+    """Put a container that answers nothing at a free address, and at each free one below it."""
+    for _ in range(_MAX_GAPS):
+        holder = helpers.idle({"NetworkMode": network})
+        given = endpoints_of(helpers.engine.inspect(holder))[network].address
+        if ipaddress.IPv4Address(given) >= ipaddress.IPv4Address(address):
+            return
 
 
 def _gaps(network: Data, address: ipaddress.IPv4Address) -> int:
@@ -108,19 +108,3 @@ def _gaps(network: Data, address: ipaddress.IPv4Address) -> int:
             gaps = sum(str(each) not in taken for each in lower)
             return gaps if gaps <= _MAX_GAPS else 0
     return 0
-
-
-def _hold_address(engine: Engine, image: str, network: str, run: str, holders: list[str]) -> bool:
-    config = {
-        "Image": image,
-        "Entrypoint": ["sleep"],
-        "Cmd": ["600"],
-        "Healthcheck": {"Test": ["NONE"]},
-        "Labels": {RUN: run},
-        "HostConfig": {"NetworkMode": network},
-    }
-    with suppress(APIError):
-        holders.append(engine.api.create_container_from_config(config)["Id"])
-        engine.api.start(holders[-1])
-        return True
-    return False

@@ -1,31 +1,32 @@
-"""The containers of one run."""
+"""What a private and an adopted stack have in common: containers to watch, break and mend."""
 
 import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from ....core.errors import ConfigError, HarnessError, did_you_mean
 from ....core.events import Event
-from ..addresses import Address, as_ip
-from ..environment import secrets_in
-from ..protocol import Disruption, StackFacts, Unit, UnitState
+from ....core.secrets import secrets_in
+from ..addresses import Address
+from ..protocol import Disruption, Executed, StackFacts, Unit, UnitState
 from ..proxies import Proxies
 from ..spec import StackSpec
 from ..tasks import in_parallel
-from . import checks, health, network
-from .claim import Claim
+from . import health, hooks, network
 from .command import Compose
-from .drift import drift
-from .engine import Engine, doing, variables_of
-from .lasting import Lasting
-from .links import Route, Wiring, plan_route
-from .member import Member, members_of
+from .engine import Engine, doing, published_at, variables_of
+from .execute import execute
+from .helpers import Helpers
+from .links import Wiring
+from .member import Member
 from .model import Data, Model
+from .routes import Route, callers_of
 from .startup import Startup
-from .undo import Undoing
 
 
-class RunningStack:
+class RunningStack(ABC):
     """Call `prepare`, `create` and `start` in turn, and `close` whatever happens.
 
     Attributes:
@@ -33,122 +34,97 @@ class RunningStack:
     """
 
     _model: Model
-    _lasting: Lasting
+    _compose: Compose
+    _helpers: Helpers
     _wiring: Wiring
 
-    def __init__(
-        self, spec: StackSpec, compose: Compose, proxies: Proxies, cancel: threading.Event
-    ) -> None:
-        self._spec, self._compose, self._proxies, self._cancel = spec, compose, proxies, cancel
+    def __init__(self, spec: StackSpec, proxies: Proxies, cancel: threading.Event) -> None:
+        self._spec, self._proxies, self._cancel = spec, proxies, cancel
         self._engine = Engine()
-        self._claim = Claim(self._engine, compose.project.name)
         self._members: list[Member] = []
-        self._missing: list[str] = []
         self._routes: list[Route] = []
+        self._entries: dict[Address, tuple[str, int]] = {}
         self._facts = StackFacts()
-        self._entry: str | None = None
         self._calm = True
         self.news: list[Event] = []
+
+    @abstractmethod
+    def prepare(self, compose: Compose, model: Model) -> str:
+        """Heal, and look for reasons not to start. Say what is about to take the time."""
+
+    @abstractmethod
+    def create(self) -> None:
+        """Build the images, and make the containers that are missing."""
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Replace our containers, and start the stack."""
+
+    @abstractmethod
+    def _release(self, *, keep: bool) -> None:
+        """Undo every fault and, unless the stack is kept, remove what we made."""
+
+    @abstractmethod
+    def _record(self, member: Member, found: Data | None) -> None:
+        """Take note of a fault that is about to begin or, without `found`, has ended."""
 
     def _note(self, message: str | None) -> None:
         if message:
             self.news.append(Event("stack", message, level="note"))
 
-    def prepare(self, model: Model) -> None:
-        """Heal, then look for reasons not to start."""
-        spec, engine, project = self._spec, self._engine, self._compose.project
-        self._note(self._claim.heal())
-        checks.check_services(spec, self._compose, model)
-        if spec.fresh_volumes:
-            model = model.private(project)
-            checks.check_isolated(engine, project, model)
-            self._compose.replace(model)
-        self._model = model
-        existing = [] if spec.fresh_volumes else members_of(engine, model)
-        checks.check_same_folder(project, existing)
-        checks.check_sidecars(spec, existing)
-        self._entry = checks.find_entry(spec, self._compose, model, existing)
-        self._routes = [plan_route(link, model, existing) for link in spec.links]
-        self._claim.begin(model, private=spec.fresh_volumes)
-        there = {member.unit.service for member in existing}
-        self._missing = [name for name in model.services if name not in there]
-        checks.check_names_free(engine, model, self._missing)
-        checks.check_endpoint_free(engine, spec, model, self._entry, existing)
+    @property
+    def _entry(self) -> str | None:
+        return self._entries.get(self._spec.endpoint, (None,))[0]
 
-    def _to_build(self, build: bool) -> list[str]:
-        return [name for name, each in self._model.services.items() if "build" in each.data] * build
-
-    def plan(self, *, build: bool) -> str:
-        """Say what is about to take the time."""
-        if built := self._to_build(build):
-            return f"building {', '.join(built)}"
-        return f"starting {', '.join(self._missing)}" if self._missing else "using your containers"
-
-    def create(self, *, build: bool) -> None:
-        spec, engine, model = self._spec, self._engine, self._model
-        built = self._to_build(build)
-        at_once = set(built) <= set(self._missing)
-        if not at_once:  # Only a fresh image shows whether the user's container is out of date.
-            self._compose.build(built)
-        if self._missing:
-            self._compose.create(model, self._missing, build=at_once and bool(built))
-        members = self._members = self._claim.enrol(model, {*spec.services, self._entry or ""})
-        self._wiring = Wiring(engine, model, members, self._proxies)
+    def _wire(self) -> None:
+        """Start the links, and note what will not change about the stack."""
+        members, model = self._members, self._model
+        self._wiring = Wiring(self._helpers, model, members, self._proxies)
         self._wiring.connect(self._routes)
-        for note in self._wiring.notes:
-            self._note(note)
-        assert self._claim.record
-        outputs = [spec.root / path for path in spec.outputs]
-        self._lasting = Lasting(engine, model, members, outputs, self._claim.record)
-        adopted = [member for member in members if member.adopted]
-        secrets = {*self._compose.project.secrets}
+        behind = {route.link: route.service.name for route in self._routes if route.service}
+        dialled = [*self._entries.values()]
+        dialled += [(behind[r.link], r.upstream[1]) for r in self._routes if r.link in behind]
+        for member in members:
+            health.introduce(member)
+            member.probe.serves = {port for name, port in dialled if name == member.unit.service}
+        secrets = {*self._compose.secrets}
         secrets.update(*(secrets_in(variables_of(each.found["Config"])) for each in members))
-        # A password such as `postgres` that is also a service's name cannot be hidden, and blanking
-        # that name in every report would only give it away.
+        lasting = {name for name, _ in dialled} | {
+            m.unit.service for m in members if m.probe.server
+        }
         self._facts = StackFacts(
-            adopted=tuple(dict.fromkeys(member.unit.service for member in adopted)),
-            stale=tuple(drift(engine, self._compose, model, adopted)),
             images={member.unit.service: member.found["Image"] for member in members},
             secrets=tuple(sorted(secrets - model.services.keys())),
             entry=self._entry,
-            servers=tuple(name for name, each in model.services.items() if each.meant_to_last),
+            servers=tuple(
+                name
+                for name, each in model.services.items()
+                if (each.meant_to_last or name in lasting) and name not in model.jobs
+            ),
+            dependants=model.dependants_with(
+                {r.name: behind[r.link] for r in self._routes if r.link in behind}
+            ),
+            callers={route.link: callers_of(route, model) for route in self._routes},
+            upstreams=behind,
         )
-        if any(member.blueprint and member.blueprint.amended for member in members):
-            self._renew()
+
+    def _startup(self, members: Sequence[Member]) -> Startup:
+        timeout = self._spec.startup_timeout
+        return Startup(self._engine, self._compose, self._model, members, timeout, self._cancel)
 
     def start(self) -> None:
         self._calm = True
-        timeout = self._spec.startup_timeout
-        Startup(
-            self._engine, self._compose, self._model, self._members, timeout, self._cancel
-        ).run()
+        self._startup(self._members).run()
         self._wiring.forget()
 
-    def reset(self) -> None:
-        for member in self._members:
-            if member.adopted:
-                self.restore(member.unit)
-        self._proxies.heal()
-        self._renew()
-        self._proxies.restart()
-        self.start()
-
-    def _renew(self) -> None:
-        """Replace our containers, on the networks that we have."""
-        record, api = self._claim.record, self._engine.api
-        assert record
-        undoing = Undoing(self._engine, record)
-        undoing.remove_containers()
-        undoing.check()
-        for volume in self._engine.volumes(record.project) if record.private else ():
-            api.remove_volume(volume["Name"])
-            api.create_volume(volume["Name"], labels=volume["Labels"])
+    def _recreate(self) -> None:
+        """Make our containers again from their blueprints, on the networks that we have."""
 
         def create(member: Member) -> None:
             assert member.blueprint
-            record.duties.pop(member.id, None)
             member.id = member.blueprint.create(self._engine)
-            member.finished = member.disrupted = False
+            member.finished, member.fault, member.endpoints, member.left = False, None, {}, {}
+            member.probe.forget()
 
         ours = {member: member.blueprint for member in self._members if member.blueprint}
         in_parallel(create, (member for member, plan in ours.items() if plan.stands_alone))
@@ -159,46 +135,42 @@ class RunningStack:
 
     def close(self, *, keep: bool) -> None:
         self._proxies.heal()
-        for container in self._compose.abandoned:
+        for container in self._compose.abandoned if hasattr(self, "_compose") else ():
             with suppress(HarnessError), doing("remove what a failed build left"):
                 self._engine.api.remove_container(container, v=True)
         try:
-            self._claim.release(keep=keep)
+            self._release(keep=keep)
         finally:
             self._proxies.close()
             self._engine.close()
-        if keep and not all(member.adopted for member in self._members):
-            volumes = " --volumes" * self._spec.fresh_volumes
-            self._note(
-                f"Left running. Remove it with: docker compose -p {self._model.name} down{volumes}"
-            )
-            if self._routes:
-                gone = "The links ended with this run: calls through them fail until the next."
-                self.news.append(Event("stack", gone, level="warning"))
+        if keep and self._routes:
+            gone = "The links ended with this run: calls through them fail until the next."
+            self.news.append(Event("stack", gone, level="warning"))
 
     def states(self, with_health: bool) -> dict[Unit, UnitState]:
         listed = {each["Id"]: each for each in self._engine.containers(self._model.name)}
         states = {
             member.unit: self._state(member, listed.get(member.id)) for member in self._members
         }
-        checked = [
-            member
-            for member in (self._members if with_health else ())
-            if states[member.unit].phase in ("running", "isolated") and health.check_of(member)
-        ]
-        limit, cancel = self._spec.startup_timeout, threading.Event()
-        verdicts = in_parallel(
-            lambda member: health.passes(self._engine, member, limit, cancel),
-            checked,
-            cancel=cancel,
-        )
-        for member, verdict in zip(checked, verdicts, strict=True):
-            states[member.unit] = replace(states[member.unit], healthy=verdict)
+        if with_health:
+            limit, cancel = self._spec.startup_timeout, threading.Event()
+            verdicts = in_parallel(
+                lambda member: health.ready(self._engine, member, limit, cancel),
+                self._members,
+                cancel=cancel,
+            )
+            for member, verdict in zip(self._members, verdicts, strict=True):
+                states[member.unit] = replace(states[member.unit], healthy=verdict)
         return states
+
+    def ready(self, unit: Unit) -> bool | None:
+        member = self._member(unit)
+        self._state(member, None)  # A job that has just finished is not down.
+        return health.ready(self._engine, member, self._spec.startup_timeout)
 
     def _state(self, member: Member, listed: Data | None) -> UnitState:
         # One listing serves for most. It has no exit codes, and can lag just behind a change.
-        if listed and listed["State"] == "running" and not member.disrupted:
+        if listed and listed["State"] == "running" and not member.fault:
             joined = listed["NetworkSettings"]["Networks"]
             if joined or member.service.network_mode:
                 return UnitState("running")
@@ -216,7 +188,7 @@ class RunningStack:
         name = member.unit.service
         serves = name == self._entry or member.service.meant_to_last
         # Once faults have begun, a service that we may disrupt can also exit with 0 by giving up.
-        in_doubt = member.disrupted or (name in self._spec.services and not self._calm)
+        in_doubt = member.fault or (name in self._spec.services and not self._calm)
         if status == "exited" and code == 0 and not serves and not in_doubt:
             member.finished = True
         return UnitState("finished" if member.finished else "exited", exit_code=code)
@@ -229,68 +201,97 @@ class RunningStack:
         raise ConfigError(f"There is no {str(unit)!r} in the stack. {did_you_mean(unit, units)}")
 
     def disrupt(self, unit: Unit, how: Disruption) -> None:
-        engine, member = self._engine, self._member(unit)
+        member = self._member(unit)
         if unit.service not in self._spec.services:
             raise ConfigError(f"{unit.service!r} is not in compose.services, so it is left alone.")
+        self._check_possible(member, how)
         if self._calm:
             self.states(False)
             self._calm = False
-        found = engine.inspect(member.id)
-        if not found["State"]["Running"]:
-            return
-        duty = self._claim.duty(member)
-        duty.fault, duty.started, member.disrupted = how, found["State"]["StartedAt"], True
+        with member.changing:
+            found = self._engine.inspect(member.id)
+            if not found["State"]["Running"]:
+                return
+            if not (member.fault or found["State"]["Paused"] or health.check_of(member)):
+                member.probe.remember(health.listening(self._engine, found) or ())
+            member.fault = how
+            if how == "partition":
+                member.endpoints = network.endpoints_of(found) | member.endpoints
+            self._record(member, found)
+            self._break(member, how, found)
+            self._wiring.forget()
+
+    @abstractmethod
+    def _check_possible(self, member: Member, how: Disruption) -> None:
+        """Refuse a disruption that this kind of stack cannot give it."""
+
+    def _break(self, member: Member, how: Disruption, found: Data) -> None:
         if how == "partition":
-            duty.endpoints = network.endpoints_of(found) | duty.endpoints
-        self._claim.save()
-        actions = {"kill": engine.kill, "stop": engine.stop, "pause": engine.pause}
-        if how == "partition":
-            network.cut(engine, member.id)
+            network.cut(self._engine, member.id)
+        elif how == "kill":
+            self._engine.kill(member.id)
+        elif how == "pause":
+            self._engine.pause(member.id)
         else:
-            actions[how](member.id)
-        self._wiring.forget()
+            hooks.run_hooks(self._engine, member, "pre_stop")
+            self._engine.stop(member.id)
 
     def restore(self, unit: Unit) -> None:
         member = self._member(unit)
-        if not member.disrupted or not self._claim.record:
-            return
-        duty = self._claim.duty(member)
-        if duty.endpoints:
-            with doing(f"reconnect {unit}"):
-                if network.rejoin(self._engine, member.id, duty.endpoints, self._claim.record.run):
-                    moved = f"{unit} came back from the partition with another IP address."
+        with member.changing:
+            if member.fault:
+                self._mend(member)
+                member.fault, member.endpoints = None, {}
+                self._wiring.forget()
+                self._record(member, None)
+
+    def _mend(self, member: Member) -> None:
+        if member.endpoints:
+            with doing(f"reconnect {member.unit}"):
+                if network.rejoin(self._helpers, member.id, member.endpoints):
+                    moved = f"{member.unit} came back from the partition with another IP address."
                     self.news.append(Event("stack", moved, level="warning"))
         # One that exited while it was cut off did so by itself, and that is for the caller to see.
-        if duty.fault != "partition" or self._engine.status(member.id) == "paused":
-            self._engine.start(member.id, str(unit))
-        duty.fault, duty.endpoints, member.disrupted = None, {}, False
-        self._wiring.forget()
-        self._claim.save()
+        if member.fault != "partition" or self._engine.status(member.id) == "paused":
+            self._revive(member)
+
+    def _revive(self, member: Member) -> None:
+        was_down = self._engine.status(member.id) not in ("running", "paused")
+        self._engine.start(member.id, str(member.unit))
+        if was_down:
+            hooks.run_hooks(self._engine, member, "post_start")
+
+    def exec(self, unit: Unit, command: Sequence[str], timeout: float) -> Executed:
+        return execute(self._engine, self._member(unit).id, command, timeout)
 
     def address(self, host: str, port: int) -> Address | None:
-        if not (service := self._model.service_called(host)):
+        if not (place := self._place(host, port)):
             return host, port
+        service, target = place
         for member in self._members:
             found = self._engine.find(member.id) if member.unit.service == service else None
             if not found or found["State"]["Status"] not in ("running", "paused"):
                 continue
             if member.service.network_mode == "host":
-                return self._engine.host, port
-            bindings = (found["NetworkSettings"]["Ports"] or {}).get(f"{port}/tcp") or ()
-            for each in sorted(bindings, key=lambda each: ":" in each["HostIp"]):
-                ip = as_ip(each["HostIp"])
-                reached = each["HostIp"] if ip and not ip.is_unspecified else self._engine.host
-                return reached, int(each["HostPort"])
+                return self._engine.host, target
+            if address := published_at(self._engine, found, target):
+                return address
         return None
 
-    def logs(self, service: str, count: int) -> list[str]:
+    def _place(self, host: str, port: int) -> tuple[str, int] | None:
+        """Return the service and the port of its own that an address stands for."""
+        service = self._model.service_called(host)
+        return (service, port) if service else None
+
+    def timed_logs(self, service: str, count: int) -> list[tuple[float, str]]:
         replicas = [member for member in self._members if member.unit.service == service]
         lines = [
             (time, f"[{member.unit.replica}] {text}" if len(replicas) > 1 else text)
             for member in replicas
             for time, text in self._engine.logs(member.id, count)
         ]
-        return [text for _, text in sorted(lines, key=lambda line: line[0])[-count:]]
+        return sorted(lines, key=lambda line: line[0])[-count:]
 
     def facts(self) -> StackFacts:
-        return replace(self._facts, lasting=tuple(self._lasting))
+        jobs = {*self._model.jobs, *(m.unit.service for m in self._members if m.finished)}
+        return replace(self._facts, jobs=tuple(sorted(jobs)))

@@ -2,20 +2,22 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from ....core.errors import ConfigError, HarnessError
 from ..tasks import Cancelled, in_parallel, wait_until
-from . import health
+from . import health, hooks
 from .command import Compose
 from .engine import Engine
 from .member import Member
-from .model import COMPLETED, HEALTHY, STARTED, Model, Service
+from .model import COMPLETED, HEALTHY, STARTED, Model
 
 # Database images first run a server for their own set-up, on which their usual checks pass. Compose
 # is saved by its long interval; we look for a listening port, for this many seconds.
 _SET_UP_SECONDS = 10.0
+# A job takes as long as it takes. This only keeps one that never ends from hanging a run.
+_JOB_SECONDS = 3600.0
 
 
 @dataclass
@@ -30,13 +32,17 @@ class Startup:
     cancel: threading.Event
     _reached: dict[tuple[Member, str], threading.Event] = field(default_factory=dict)
 
-    def run(self) -> None:
+    def run(self, finishing: Collection[str] = ()) -> None:
+        """Start them all. Also wait for the end of the jobs in `finishing`."""
         for member in self.members:
             waited_for = {other.service.needs.get(member.unit.service) for other in self.members}
             for condition in (STARTED, HEALTHY, COMPLETED):
                 if condition == STARTED or condition in waited_for:
                     self._reached[member, condition] = threading.Event()
         in_parallel(self._reach, self._reached, cancel=self.cancel)
+        for member in self.members:
+            if member.unit.service in finishing:
+                self._complete(member)
 
     def _reach(self, goal: tuple[Member, str]) -> None:
         member, condition = goal
@@ -70,30 +76,29 @@ class Startup:
     def _start(self, member: Member) -> None:
         if member.finished:
             return
-        if not member.adopted and self._needs_compose(member.service):
+        if (
+            not member.adopted and "pre_start" in member.service.data
+        ):  # Containers of Compose's own.
             if member.unit.replica == 1:
                 self.compose.start(member.unit.service)
             else:
                 wait_until(lambda: self.engine.status(member.id) != "created", 600, self.cancel)
-        else:
-            self.engine.start(member.id, str(member.unit))
-
-    def _needs_compose(self, service: Service) -> bool:
-        """Whether Compose does work of its own at the start: hooks, or files that it copies in."""
-        declared = (
-            self.model.data[kind][entry["source"] if isinstance(entry, dict) else entry]
-            for kind in ("configs", "secrets")
-            for entry in service.data.get(kind, ())
-        )
-        copied = any("content" in each or "environment" in each for each in declared)
-        return copied or "post_start" in service.data or "pre_start" in service.data
+            return
+        status = self.engine.status(member.id)
+        if status == "created":
+            hooks.copy_files_in(self.engine, self.compose.project, self.model, member)
+        self.engine.start(member.id, str(member.unit))
+        if status not in ("running", "paused"):
+            hooks.run_hooks(self.engine, member, "post_start", self.cancel)
 
     def _complete(self, member: Member) -> None:
         def ended() -> bool:
             return self.engine.status(member.id) == "exited"
 
-        if not wait_until(ended, self.timeout, self.cancel):
-            raise self._failure(member, f"is a one-shot job, and {self._late('finish')}")
+        if member.finished:
+            return
+        if not wait_until(ended, max(self.timeout, _JOB_SECONDS), self.cancel):
+            raise self._failure(member, "is a one-shot job, and did not finish within an hour")
         if code := self.engine.inspect(member.id)["State"]["ExitCode"]:
             raise self._failure(member, f"is a one-shot job, and exited with code {code}")
         member.finished = True
@@ -116,7 +121,8 @@ class Startup:
                 passing_since.clear()
                 return False
             passing_since.append(time.monotonic())
-            patient = passing_since[-1] - passing_since[0] < min(_SET_UP_SECONDS, self.timeout / 3)
+            waited = passing_since[-1] - passing_since[0]
+            patient = member.probe.server or waited < min(_SET_UP_SECONDS, self.timeout / 3)
             return not (patient and health.still_private(self.engine, member))
 
         if not wait_until(healthy, self.timeout, self.cancel):

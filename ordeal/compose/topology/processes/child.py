@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -13,6 +14,8 @@ from typing import IO
 import psutil
 
 from ....core.errors import ConfigError, HarnessError
+from ..addresses import LOOPBACK
+from ..probe import program_of
 from ..tasks import wait_until
 
 MAX_LINES = 2_000
@@ -39,21 +42,26 @@ class Child:
         log_file: Path | None = None,
     ) -> None:
         self.name = name
-        self._command, self._env, self._folder = command, env, folder
+        self._command, self.env, self._folder = command, env, folder
         self._on_group, self._log_file = on_group, log_file
-        self._lines: deque[bytes] = deque(maxlen=MAX_LINES)
+        self._lines: deque[tuple[float, bytes]] = deque(maxlen=MAX_LINES)
+        self._looking = threading.RLock()
         self._drained = threading.Event()
         self._leader: subprocess.Popen[bytes] | None = None
         self._code: int | None = None
 
     def start(self) -> None:
+        with self._looking:
+            self._start()
+
+    def _start(self) -> None:
         try:
             log = os.open(self._log_file, _APPEND, 0o600) if self._log_file else subprocess.PIPE
             try:
                 self._leader = subprocess.Popen(
                     self._command,
                     cwd=self._folder,
-                    env=self._env,
+                    env=self.env,
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=subprocess.STDOUT,
@@ -64,7 +72,7 @@ class Child:
                     os.close(log)
         except (OSError, ValueError) as error:
             why = getattr(error, "strerror", error)
-            hint = " Give each argument as an item of its own." * (" " in self._command[0])
+            hint = " Give each argument as an item of its own." if " " in self._command[0] else ""
             raise ConfigError(
                 f"compose.processes.{self.name}: {self._command[0]!r} cannot be run: {why}.{hint}"
             ) from None
@@ -80,42 +88,51 @@ class Child:
             self._keep(output)
         drained.set()
 
-    def _keep(self, output: IO[bytes]) -> None:
+    def _keep(self, output: IO[bytes], clock: Callable[[], float] = time.time) -> None:
         starts_line = True
         while piece := output.readline(MAX_LINE_BYTES):
             if starts_line:
-                self._lines.append(piece)
+                self._lines.append((clock(), piece))
             starts_line = piece.endswith(b"\n")
 
-    def logs(self, count: int) -> list[str]:
+    def logs(self, count: int) -> list[tuple[float, str]]:
+        """Return its last lines. Those from a log file all have the time of the last."""
         if self._log_file:
             self._lines.clear()
             with suppress(OSError), open(self._log_file, "rb") as file:
                 file.seek(max(0, file.seek(0, os.SEEK_END) - 64 * MAX_LINE_BYTES))
-                self._keep(file)
+                self._keep(file, lambda: os.fstat(file.fileno()).st_mtime)
         elif self.exit_code() is not None:
             self._drained.wait(1)  # Its last words are the ones that explain.
         last = list(self._lines)[-count:] if count > 0 else []
-        return [line.decode(errors="replace").rstrip("\r\n") for line in last]
+        return [(at, line.decode(errors="replace").rstrip("\r\n")) for at, line in last]
 
     def exit_code(self) -> int | None:
         """Return None while it lives. As in a container, the group ends with its first process."""
-        if self._leader and (code := self._leader.poll()) is not None:
-            group, self._leader = self._leader.pid, None
-            self._code = code if code >= 0 else 128 - code
-            with suppress(OSError):
-                os.killpg(group, signal.SIGKILL)
-            self._on_group(-group)
-        return self._code
+        with self._looking:
+            if self._leader and (code := self._leader.poll()) is not None:
+                group, self._leader = self._leader.pid, None
+                self._code = code if code >= 0 else 128 - code
+                with suppress(OSError):
+                    os.killpg(group, signal.SIGKILL)
+                self._on_group(-group)
+            return self._code
 
     def members(self) -> list[psutil.Process]:
         """Return its processes: the group, and descendants that have left the group."""
-        if self.exit_code() is not None or not self._leader:
+        if self.exit_code() is not None or not (leader := self._leader):
             return []
-        return family(self._leader.pid)
+        return family(leader.pid)
+
+    def programs(self) -> list[str]:
+        names = []
+        for member in self.members():
+            with suppress(psutil.Error):
+                names.append(program_of(next(iter(member.cmdline()), "") or member.name()))
+        return names
 
     def paused(self) -> bool:
-        return self._leader is not None and _status(self._leader.pid) in _STILL
+        return (leader := self._leader) is not None and _status(leader.pid) in _STILL
 
     def pause(self) -> None:
         members = self._signal(signal.SIGSTOP)
@@ -124,9 +141,13 @@ class Child:
     def resume(self) -> None:
         self._signal(signal.SIGCONT)
 
-    def end(self, *, grace: float = 0.0) -> None:
-        """Send SIGTERM, then SIGKILL after `grace` seconds. Return when all its ports are free."""
+    def end(self, *, grace: float, before: Callable[[list[int]], None]) -> None:
+        """Send SIGTERM, then SIGKILL after `grace` seconds. Return when all its ports are free.
+
+        `before` is told of its processes while they live.
+        """
         members = self.members()
+        before([member.pid for member in members])
         if grace and self._leader:
             self._signal(signal.SIGTERM, members)
             self._signal(signal.SIGCONT, members)
@@ -141,17 +162,19 @@ class Child:
         self, number: signal.Signals, members: list[psutil.Process] | None = None
     ) -> list[psutil.Process]:
         members = self.members() if members is None else members
-        if self._leader:
-            signal_family(self._leader.pid, members, number)
+        if leader := self._leader:
+            signal_family(leader.pid, members, number)
         return members
 
-    def ports(self) -> set[int]:
-        """Return the TCP ports that its processes listen on."""
-        ports: set[int] = set()
+    def ports(self) -> dict[int, str]:
+        """Return the TCP ports that its processes listen on, each with a host to dial."""
+        ports: dict[int, str] = {}
         for member in self.members():
             with suppress(psutil.Error):
-                sockets = member.net_connections("tcp")
-                ports.update(s.laddr.port for s in sockets if s.status == psutil.CONN_LISTEN)
+                for each in member.net_connections("tcp"):
+                    if each.status == psutil.CONN_LISTEN:
+                        host, port = each.laddr[:2]
+                        ports[port] = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
         return ports
 
 

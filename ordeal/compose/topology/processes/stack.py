@@ -1,371 +1,161 @@
 """The process topology."""
 
 import os
-import shutil
-import signal
-import stat
-import subprocess
-import sys
-import tempfile
-import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from functools import partial
-from pathlib import Path
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-import psutil
-from msgspec import Struct
-
-from ....core.errors import ConfigError, HarnessError, did_you_mean
+from ....core.errors import ConfigError, HarnessError
 from ....core.events import Event, OnEvent
-from ... import templates
-from ..addresses import LOOPBACK, Address, is_loopback, link_ends, require_unused
-from ..environment import secrets_in
-from ..journal import Journal
-from ..protocol import Disruption, StackFacts, Unit, UnitState
+from ..addresses import Address
+from ..protocol import Disruption, Executed, StackFacts, Unit, UnitState
 from ..proxies import Proxies
-from ..spec import Link, Process, StackSpec
-from ..tasks import in_parallel, to_the_end, wait_until
-from ..watch import Watch
-from .child import GRACE_SECONDS, Child, all_gone, family, signal_family
+from ..spec import StackSpec
+from ..tasks import Turns, in_parallel, to_the_end
+from . import ports
+from .running import RunningProcesses, require_known, require_possible, uses_scratch
 
 if TYPE_CHECKING:
     from ....net.link import LinkProxy
 
-# Shorter values from `${NAME}` are ports and switches, unless their name says otherwise.
-_SECRET_LENGTH = 12
-
-
-class Record(Struct):
-    """A run's folder, and its process groups with the times at which their leaders began."""
-
-    home: str
-    groups: dict[int, float] = {}
-    kept: bool = False
-    version: int = 1
+_SETTLING_SECONDS = 5.0
 
 
 class ProcessTopology:
-    """Runs each service as a process group, in the config's folder."""
+    """Runs each service as a process group, in the config's folder.
+
+    The work is `RunningProcesses`'s. Here it is shielded from interrupts and from other threads.
+    """
 
     def __init__(self, spec: StackSpec, on_event: OnEvent) -> None:
         self._spec, self._on_event = spec, on_event
-        self._children: dict[str, Child] = {}
-        self._disrupted: set[str] = set()
-        self._finished: set[str] = set()
-        self._calm = True
-        self._secrets: set[str] = set()
         self._proxies = Proxies()
-        self._journal: Journal[Record] | None = None
-        self._record: Record | None = None
-        self._writing = threading.Lock()
-        self._reaper: subprocess.Popen[bytes] | None = None
-        self._watch: Watch | None = None
-        self._started = False
+        self._turns = Turns()
+        self._running: RunningProcesses | None = None
+        self._since = 0.0
 
     def up(self) -> None:
-        if self._started:
+        if self._running:
             return
-        self._check()
+        _check(self._spec)
+
+        def start() -> str | None:
+            with self._turns.alone():
+                running = RunningProcesses(self._spec, self._proxies)
+                try:
+                    note = running.open()
+                except BaseException:
+                    running.close(keep=False)
+                    raise
+                self._running, self._since = running, time.monotonic()
+                return note
+
         try:
-            if note := to_the_end(self._claim):
-                self._on_event(Event("stack", note, level="note"))
-            to_the_end(self._open)
+            self._note(to_the_end(start))
         except BaseException:
             self.down()
             raise
-        self._started = True
 
-    def _check(self) -> None:
-        spec = self._spec
-        if os.name != "posix":
-            raise ConfigError("compose.processes needs process groups. On Windows, use WSL.")
-        if "partition" in spec.disruptions:
-            raise ConfigError(
-                "The fault 'partition' needs Docker: local processes share one network, so none "
-                "can be cut from it. Use 'pause', or 'link_hang' on a link."
-            )
-        for name in spec.services:
-            self._known(name, spec.processes)
-        for name, process in spec.processes.items():
-            if not process.command:
-                raise ConfigError(f"compose.processes.{name}.command is empty.")
-        if not spec.root.is_dir():
-            raise ConfigError(f"{spec.root}: there is no such folder to start the processes in.")
-        for link in spec.links:
-            self._ends(link)
+    def _note(self, message: str | None) -> None:
+        if message:
+            self._on_event(Event("stack", message, level="note"))
 
-    def _ends(self, link: Link) -> tuple[Address, Address]:
-        listen, upstream = (self._local(end) for end in link_ends(link))
-        for key, (host, port) in (("listen", listen), ("upstream", upstream)):
-            if not is_loopback(host):
-                raise ConfigError(
-                    f"link {link.name!r}: {key} names {host!r}, but local processes reach each "
-                    f"other on loopback. Use '{LOOPBACK}:{port}'."
-                )
-        if listen == upstream:
-            raise ConfigError(
-                f"link {link.name!r}: listen and upstream are the same. With local processes, "
-                "give listen a port of its own and have the callers dial that."
-            )
-        return listen, upstream
+    def _stack(self) -> RunningProcesses:
+        if not (running := self._running):
+            raise HarnessError("The stack is not up.")
+        return running
 
-    def _local(self, address: Address) -> Address:
-        return (LOOPBACK, address[1]) if address[0] in self._spec.processes else address
+    def _change(
+        self, turn: AbstractContextManager[None], work: Callable[[RunningProcesses], None]
+    ) -> None:
+        def change() -> None:
+            with turn:
+                if self._running:
+                    work(self._running)
 
-    def _claim(self) -> str | None:
-        """Take the lock, and clear away what an earlier run left."""
-        port = self._spec.endpoint[1]
-        key = f"processes {os.path.realpath(self._spec.root)} {port}"
-        self._journal = Journal(key, f"these processes, on port {port}", Record)
-        if not (old := self._journal.left_behind()):
-            return None
-        for group, began in old.groups.items():
-            if _began(group) == began:  # Otherwise the id has passed to someone else.
-                members = family(group)
-                if old.kept:
-                    signal_family(group, members, signal.SIGTERM)
-                    wait_until(partial(all_gone, members), GRACE_SECONDS)
-                signal_family(group, members, signal.SIGKILL)
-                wait_until(partial(all_gone, members), GRACE_SECONDS)
-        _delete(old.home)
-        self._journal.erase()
-        if old.kept:
-            return "Replaced the processes that an earlier run kept running."
-        return "An earlier run was killed. Healed: its processes and scratch folder are gone."
-
-    def _open(self) -> None:
-        spec = self._spec
-        require_unused([self._local(spec.endpoint)])
-        try:
-            self._record = Record(tempfile.mkdtemp(prefix="ordeal-stack-"))
-            self._reaper = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-I",
-                    "-S",
-                    Path(__file__).with_name("reaper.py"),
-                    self._record.home,
-                ],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                bufsize=0,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise HarnessError(f"The processes cannot be set up: {error}") from None
-        self._save()
-        self._watch = Watch(spec.root, [spec.root / path for path in spec.outputs])
-        for link in spec.links:
-            listen, upstream = self._ends(link)
-            self._proxies.start(link.name, listen, partial(_same, upstream))
-        self._start()
-
-    def _start(self) -> None:
-        assert self._record
-        home = Path(self._record.home)
-        try:
-            (home / "scratch").mkdir()
-        except OSError as error:
-            raise HarnessError(f"{home / 'scratch'}: cannot be made afresh: {error}") from None
-        self._children = {
-            name: self._child(name, process, home) for name, process in self._spec.processes.items()
-        }
-        self._disrupted, self._finished, self._calm = set(), set(), True
-        for child in self._children.values():
-            child.start()
-
-    def _child(self, name: str, process: Process, home: Path) -> Child:
-        given = {"python": sys.executable, "scratch": str(home / "scratch")}
-
-        def lookup(part: templates.Part) -> str:
-            if part.kind == "state":  # Other braces belong to the command, as in awk '{print}'.
-                return given.get(part.text, f"{{{part.text}}}")
-            value = templates.from_environment(part)
-            if len(value) >= _SECRET_LENGTH and value != part.default and value[0] != "/":
-                self._secrets.add(value)
-            return value
-
-        try:
-            command = [templates.fill_text(word, lookup) for word in process.command]
-            own = {key: templates.fill_text(value, lookup) for key, value in process.env.items()}
-        except ConfigError as error:
-            raise ConfigError(f"compose.processes.{name}: {error}") from None
-        env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1", **own}
-        self._secrets.update(secrets_in(env))
-        log = home / f"{list(self._spec.processes).index(name) + 1}.log"
-        log.unlink(missing_ok=True)
-        keep = self._spec.keep_running
-        return Child(name, command, env, self._spec.root, self._track, log if keep else None)
-
-    def _track(self, group: int) -> None:
-        """Tell the reaper of a group, and the journal too, in case the reaper dies with us."""
-        assert self._record and self._reaper and self._reaper.stdin
-        with self._writing:
-            with suppress(OSError):
-                self._reaper.stdin.write(b"%+d\n" % group)
-            if group < 0:
-                self._record.groups.pop(-group, None)
-            elif began := _began(group):
-                self._record.groups[group] = began
-                self._save()
-
-    def _save(self) -> None:
-        assert self._journal and self._record
-        self._journal.write(self._record)
+        to_the_end(change)
 
     def reset(self) -> None:
-        def renew() -> None:
-            assert self._record
-            self._end_all()
-            _delete(Path(self._record.home, "scratch"))
-            self._proxies.restart()
-            endpoint = self._local(self._spec.endpoint)
-            if all(self._ends(link)[0][1] != endpoint[1] for link in self._spec.links):
-                require_unused([endpoint])
-            self._start()
-
-        if not self._started:
-            raise HarnessError("The stack is not up.")
-        to_the_end(renew)
-
-    def _end_all(self) -> None:
-        # What lives only in the scratch folder is about to be deleted, so it needs no farewell.
-        lasting = self._watch and (self._watch.blind or self._watch.written())
-        self._proxies.heal()
-        grace = GRACE_SECONDS if lasting else 0.0
-        in_parallel(lambda child: child.end(grace=grace), self._children.values())
+        self._stack()
+        self._change(self._turns.alone(), RunningProcesses.reset)
 
     def down(self) -> None:
-        if note := to_the_end(self._close):
-            self._on_event(Event("stack", note, level="note"))
+        def close() -> str | None:
+            with self._turns.alone():
+                running, self._running = self._running, None
+                return running.close(keep=self._spec.keep_running) if running else None
 
-    def _close(self) -> str | None:
-        keep, self._started = self._started and self._spec.keep_running, False
-        try:
-            if not (self._record and self._journal):
-                return None
-            if keep:
-                return self._keep(self._record)
-            self._end_all()
-            _delete(self._record.home)
-            self._journal.erase()
-            return None
-        finally:
-            self._proxies.close()
-            if self._reaper:
-                self._reaper.communicate(b"0\n")  # A forked child may hold the pipe open.
-            if self._journal:
-                self._journal.close()
-            self._journal = self._record = self._reaper = None
+        self._note(to_the_end(close))
 
-    def _keep(self, record: Record) -> str:
-        for name in list(self._disrupted):
-            self._mend(self._children[name])
-        record.kept = True
-        self._save()
-        groups = list(record.groups)
-        for group in groups:
-            self._track(-group)
-        self._children = {}
-        return (
-            f"Left running until the next run: process groups {', '.join(map(str, groups))}, with "
-            f"logs and scratch in {record.home}.{' The links are gone.' * bool(self._spec.links)}"
-        )
+    @property
+    def shares(self) -> bool:
+        """Whether it was seen to use a port or a file that another copy would use too."""
+        return bool((running := self._running) and running.shares)
+
+    def has_settled(self) -> bool:
+        """Whether it has run long enough for `shares` to be trusted."""
+        if not (running := self._running):
+            return False
+        return running.look() or time.monotonic() - self._since > _SETTLING_SECONDS
 
     def states(self, *, health: bool = False) -> Mapping[Unit, UnitState]:
-        return {Unit(name): self._state(child) for name, child in self._children.items()}
+        if not (running := self._running):
+            return {}
+        units = [Unit(name) for name in self._spec.processes]
+        if health:
+            states = in_parallel(lambda unit: running.state(unit, health=True), units)
+            return dict(zip(units, states, strict=True))
+        return {unit: running.state(unit) for unit in units}
 
-    def _state(self, child: Child) -> UnitState:
-        name, code = child.name, child.exit_code()
-        if code is None:
-            return UnitState("paused" if child.paused() else "running")
-        if code == 0 and (self._calm or name not in self._spec.services):
-            self._finished.add(name)
-        done = name in self._finished and name not in self._disrupted
-        return UnitState("finished" if done else "exited", exit_code=code)
+    def ready(self, unit: Unit) -> bool | None:
+        return self._stack().state(unit, health=True).healthy
+
+    def exec(self, unit: Unit, command: Sequence[str], timeout: float) -> Executed:
+        return self._stack().exec(unit, command, timeout)
 
     def disrupt(self, unit: Unit, how: Disruption) -> None:
-        child = self._unit(unit)
-        if unit.service not in self._spec.services:
-            raise ConfigError(f"{unit.service!r} is not in compose.services, so it is left alone.")
-        if how == "partition":
-            raise ConfigError("The fault 'partition' needs Docker.")
-        self.states()
-        self._calm = False
-        if child.exit_code() is not None:
-            return
-        self._disrupted.add(child.name)
-        grace = GRACE_SECONDS if how == "stop" else 0.0
-        to_the_end(child.pause if how == "pause" else partial(child.end, grace=grace))
+        self._stack()
+        self._change(self._turns.shared(), lambda running: running.disrupt(unit, how))
 
     def restore(self, unit: Unit) -> None:
-        if unit.service in self._disrupted and self._started:
-            to_the_end(partial(self._mend, self._unit(unit)))
-
-    def _mend(self, child: Child) -> None:
-        if child.exit_code() is None:
-            child.resume()
-        else:
-            child.start()
-        self._disrupted.discard(child.name)
-
-    def _unit(self, unit: Unit) -> Child:
-        self._known(unit.service, self._children)
-        if unit.replica != 1:
-            raise ConfigError(f"{unit.service!r} is one process: it has no replica {unit.replica}.")
-        return self._children[unit.service]
-
-    @staticmethod
-    def _known(name: str, names: Mapping[str, object]) -> None:
-        if name not in names:
-            raise ConfigError(
-                f"{name!r} is not one of compose.processes. {did_you_mean(name, names)}"
-            )
+        self._change(self._turns.shared(), lambda running: running.restore(unit))
 
     def address(self, host: str, port: int) -> Address | None:
-        if host in self._children and self._children[host].exit_code() is not None:
-            return None
-        return self._local((host, port))
+        return self._stack().address(host, port)
 
     def link(self, name: str) -> "LinkProxy":
         return self._proxies.get(name)
 
     def logs(self, service: str, lines: int) -> Sequence[str]:
-        return self._children[service].logs(lines) if service in self._children else []
+        return [text for _, text in self.timed_logs(service, lines)]
+
+    def timed_logs(self, service: str, lines: int) -> Sequence[tuple[float, str]]:
+        return running.timed_logs(service, lines) if (running := self._running) else []
 
     def facts(self) -> StackFacts:
-        host, port = self._spec.endpoint
-        ports = {name: child.ports() for name, child in self._children.items()}
-        holders = (name for name in ports if port in ports[name])
-        written = self._watch and self._watch.written()
-        return StackFacts(
-            lasting=("files written in the config's folder",) if written else (),
-            secrets=tuple(sorted(self._secrets)),
-            entry=host if host in self._children else next(holders, None),
-            servers=tuple(name for name in ports if ports[name]),
+        return running.facts() if (running := self._running) else StackFacts()
+
+
+def _check(spec: StackSpec) -> None:
+    if os.name != "posix":
+        raise ConfigError("compose.processes needs process groups. On Windows, use WSL.")
+    for how in spec.disruptions:
+        require_possible(how)
+    for name in spec.services:
+        require_known(name, spec)
+    for name, process in spec.processes.items():
+        if not process.command or process.ready == ():
+            key = "ready" if process.command else "command"
+            raise ConfigError(f"compose.processes.{name}.{key} is empty.")
+        ports.ready_port(name, process)
+    if not spec.root.is_dir():
+        raise ConfigError(f"{spec.root}: there is no such folder to start the processes in.")
+    for link in spec.links:
+        ports.ends_of(link, spec)
+    targets = [spec.processes[name] for name in spec.services]
+    if "disk_full" in spec.disruptions and not any(map(uses_scratch, targets)):
+        raise ConfigError(
+            "The fault 'disk_full' fills {scratch}, and never the real disk, but no process in "
+            "compose.services uses {scratch}. Keep their data there, or leave out the fault."
         )
-
-
-def _same(address: Address) -> Address:
-    return address
-
-
-def _began(pid: int) -> float | None:
-    """Return when a process began, in seconds after boot: the wall clock can be stepped."""
-    try:
-        return round(psutil.Process(pid).create_time() - psutil.boot_time(), 2)
-    except psutil.Error:
-        return None
-
-
-def _delete(folder: str | Path) -> None:
-    """Remove a folder of ours, with any parts that a service made read-only."""
-    for parent, names, _ in os.walk(folder):
-        for path in (os.path.join(parent, name) for name in names):
-            with suppress(OSError):
-                if not os.path.islink(path):
-                    os.chmod(path, stat.S_IRWXU)
-    shutil.rmtree(folder, ignore_errors=True)

@@ -11,11 +11,11 @@ from contextlib import suppress
 import pytest
 
 from ordeal.compose.topology import open_topology
-from ordeal.core.errors import HarnessError
+from ordeal.core.errors import ConfigError, HarnessError
 
 from .lab import API, PEER, eventually, journals, phases
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("theirs")]
 
 
 def picture(lab):
@@ -80,18 +80,6 @@ def test_healing_spares_what_the_user_has_made_since(containers):
     assert picture(lab) == before
 
 
-def test_a_killed_private_project_does_not_pile_up(containers):
-    lab = containers
-    lab.file["volumes"] = {"data": {}}
-    lab.services["api"] = lab.app(volumes=["data:/data"])
-    lab.killed_run("api", "pause", fresh_volumes=True)
-    assert lab.volumes()
-    lab.services["api"] = lab.app()
-    del lab.file["volumes"]
-    lab.up().down()
-    assert not lab.leftovers() + lab.volumes()
-
-
 def test_lasting_data_is_kept_and_its_writers_get_to_say_farewell(containers):
     lab = containers
     (lab.root / "folder").mkdir()
@@ -123,29 +111,6 @@ def test_lasting_data_is_kept_and_its_writers_get_to_say_farewell(containers):
     assert not made & {volume.name for volume in lab.docker.volumes.list()}
     assert [volume.name for volume in lab.volumes()] == [f"{lab.name}_data"]
     assert not lab.leftovers()
-
-
-def test_fresh_volumes_never_touch_real_ones(containers, compose_version):
-    lab = containers
-    (real := lab.root / "real").mkdir()
-    (real / "row").write_text("precious")
-    bound = {"type": "none", "o": "bind", "device": str(real)}
-    lab.docker.volumes.create(f"{lab.name}-outside", driver_opts=bound)
-    lab.file["volumes"] = {
-        "outside": {"external": True, "name": f"{lab.name}-outside"},
-        "bound": {"driver_opts": bound},
-    }
-    mounts = ["outside:/data/a", "bound:/data/b"]
-    lab.services["api"] = lab.app(volumes=mounts, environment={"DATA": "/data", "V": "$$a 🙂 no"})
-    stack = lab.up(fresh_volumes=True)
-    assert lab.ask(stack, "env", name="V") == "$a 🙂 no"
-    for name in ("a/row", "b/row"):
-        assert lab.ask(stack, "read", name=name) is None
-        lab.ask(stack, "write", name=name, text="junk")
-    assert stack.facts().lasting == ()
-    stack.down()
-    assert (real / "row").read_text() == "precious"
-    assert [volume.name for volume in lab.volumes()] == [f"{lab.name}-outside"]
 
 
 def test_a_kept_stack_is_adopted_and_seen_to_go_stale(containers, compose_version):
@@ -183,6 +148,33 @@ def test_any_edited_setting_makes_a_container_stale(containers, compose_version)
     containers.compose("up", "--no-start")
     containers.services["api"]["shm_size"] = "32m"
     assert containers.up().facts().stale == ("'api' was created with other settings",)
+
+
+def test_code_that_is_newer_than_its_container_makes_it_stale(containers):
+    lab = containers
+    (lab.root / "src").mkdir()
+    (lab.root / "src" / "views.py").write_text("fixed = True")
+    lab.services["api"] = lab.app(volumes=["./src:/src"], environment={"DATA": "/src"})
+    lab.compose("up", "--detach")
+
+    def staleness():
+        stack = lab.up()
+        lab.ask(stack, "write", name="rows.json", text="[]")
+        found = stack.facts().stale
+        stack.down()
+        return found
+
+    assert staleness() == staleness() == ()
+    (lab.root / "src" / "views.py").write_text("fixed = False")
+    os.utime(lab.root / "src" / "views.py", (0, 0))
+    assert staleness() == ("'api' was started before '/src/views.py' last changed",)
+
+
+@pytest.mark.parametrize("how", ["disk_full", "readdress"])
+def test_faults_that_would_do_lasting_harm_are_refused(containers, how):
+    with pytest.raises(ConfigError, match="needs a private copy"):
+        containers.open(disruptions=(how,)).up()
+    assert not containers.leftovers()
 
 
 def test_a_namesake_from_another_folder_is_not_adopted(containers, tmp_path):
@@ -254,7 +246,7 @@ def test_when_the_engine_goes_away_what_is_still_broken_is_named(containers, tmp
     lab.compose("up", "--detach")
     before, name = picture(lab), lab.containers()["api"].name
     path = str(tmp_path_factory.mktemp("g") / "s")
-    gate = Gate(path, lab.docker.api._custom_adapter.socket_path)
+    gate = Gate(path, os.environ.get("DOCKER_HOST", "/var/run/docker.sock").removeprefix("unix://"))
     stack = open_topology(lab.spec(), lab.events.append)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DOCKER_HOST", f"unix://{path}")

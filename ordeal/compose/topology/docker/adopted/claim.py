@@ -3,13 +3,14 @@
 import os
 import threading
 
-from ....core.errors import HarnessError
-from ..journal import Journal
-from .blueprint import Blueprint, wanted_endpoints
-from .engine import Engine, name_of
-from .member import Member, looks_like_finished_job, members_of
-from .model import Model
-from .network import rejoin
+from ...journal import Journal
+from ..blueprint import wanted_endpoints
+from ..engine import Engine, name_of
+from ..helpers import Helpers
+from ..member import Member, looks_like_finished_job, members_of, names_by_service, take_blueprints
+from ..model import Model
+from ..network import rejoin
+from .lock import Lock
 from .undo import Duty, Record, Undoing
 
 
@@ -19,7 +20,8 @@ class Claim:
     def __init__(self, engine: Engine, project: str) -> None:
         self._engine = engine
         key = f"compose {engine.host} {project}"
-        self._journal = Journal(key, f"the Compose project {project!r}", Record)
+        self._journal = Journal(key, Record)
+        self._lock = Lock(engine, project)
         self._writing = threading.Lock()
         self.record: Record | None = None
 
@@ -34,16 +36,12 @@ class Claim:
         done = ", ".join(undoing.done) or "nothing was left to undo"
         return f"An earlier run was killed before it could clean up. Healed the stack: {done}."
 
-    def begin(self, model: Model, *, private: bool) -> None:
+    def begin(self, model: Model) -> None:
         """Note what is there before Compose adds to it."""
-        self.record = Record(model.name, os.urandom(8).hex(), private, list(model.services))
+        self.record = Record(model.name, os.urandom(8).hex(), list(model.services))
         self.record.created = None
-        volumes = () if private else model.data.get("volumes") or ()
+        volumes = model.data.get("volumes") or ()
         self.record.named_volumes = [model.engine_name("volumes", key) for key in volumes]
-        if private:  # Its volumes must start empty, though an earlier run may have kept them.
-            self.save()
-            Undoing(self._engine, self.record).everything()
-            return
         self.record.containers_before = [c["Id"] for c in self._engine.containers(model.name)]
         self.record.networks_before = [n["Id"] for n in self._engine.networks(model.name)]
         self.save()
@@ -54,25 +52,15 @@ class Claim:
         assert record
         members = members_of(self._engine, model)
         record.created = [each.id for each in members if each.id not in record.containers_before]
-        by_id = {member.id: name_of(member.found) for member in members}
-        by_service = {
-            name: [by_id[member.id] for member in members if member.unit.service == name]
-            for name in model.services
-        }
-        if absent := [name for name, made in by_service.items() if not made]:
-            raise HarnessError(f"Compose reported no error, but created no {absent[0]!r}.")
+        take_blueprints(members, [m for m in members if m.id in record.created], model, record.run)
         for member in members:
-            if member.id in record.created:
-                member.blueprint = Blueprint.of(member.found, by_id, record.run)
-                if model.legacy:
-                    member.blueprint.complete(model, member.service, by_service)
-            else:
+            if member.adopted:
                 self._adopt(model, member, member.unit.service in lasting)
         self.save()
         for member in members:
             if member.adopted and member.found["State"]["Status"] == "created" and model.legacy:
-                wanted = wanted_endpoints(model, member.service, by_service)
-                rejoin(self._engine, member.id, wanted, record.run)
+                wanted = wanted_endpoints(model, member.service, names_by_service(members, model))
+                rejoin(Helpers(self._engine, record.run), member.id, wanted)
         return members
 
     def _adopt(self, model: Model, member: Member, lasts: bool) -> None:
@@ -112,4 +100,4 @@ class Claim:
                 self._journal.erase()
         finally:
             self.record = None
-            self._journal.close()
+            self._lock.release()

@@ -1,9 +1,8 @@
 """Putting things back. The end of a run and the healing of a killed one are the same work."""
 
 import os
-import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Literal
@@ -11,11 +10,13 @@ from typing import Literal
 from docker.errors import NotFound
 from msgspec import Struct
 
-from ....core.errors import HarnessError
-from ..tasks import in_parallel, together
-from .engine import PROJECT, RUN, SERVICE, Engine, doing, name_of
-from .model import Data
-from .network import Endpoint, rejoin
+from .....core.errors import HarnessError
+from .....report.words import count
+from ...tasks import in_parallel, together
+from ..engine import HELPER, PROJECT, RELAY, RUN, SERVICE, Engine, doing, is_anonymous, name_of
+from ..helpers import Helpers
+from ..model import Data
+from ..network import Endpoint, rejoin
 
 
 class Duty(Struct):
@@ -42,7 +43,6 @@ class Record(Struct):
     """All that is needed to undo a run.
 
     Attributes:
-        private: Whether all of `project` is ours, volumes included.
         order: The services, each after those that it needs.
         containers_before: Ids of the user's containers, as `networks_before` is of networks.
         created: Ids of the containers that Compose made for us, or None while it is at work.
@@ -52,7 +52,6 @@ class Record(Struct):
 
     project: str
     run: str
-    private: bool = False
     order: list[str] = []
     containers_before: list[str] = []
     networks_before: list[str] = []
@@ -62,7 +61,7 @@ class Record(Struct):
     version: int = 1
 
     def owns(self, container: Data) -> bool:
-        if self.private or container["Labels"].get(RUN) == self.run:
+        if container["Labels"].get(RUN) == self.run:
             return True
         if self.created is not None:
             return container["Id"] in self.created
@@ -71,14 +70,13 @@ class Record(Struct):
 
     def anonymous(self, volume: str) -> bool:
         # A file can also name, by its id, a volume that began as an anonymous one.
-        return bool(re.fullmatch(r"[0-9a-f]{64}", volume)) and volume not in self.named_volumes
+        return is_anonymous(volume) and volume not in self.named_volumes
 
     def lasting_mounts(self, container: Data) -> Iterator[Data]:
         """Yield the mounts through which a container can write to what outlives it."""
         for mount in container["Mounts"] or ():
             if mount["RW"] and mount["Type"] == "volume":
-                stand_in = self.private and mount["Name"].startswith(f"{self.project}_")
-                if not stand_in and not self.anonymous(mount["Name"]):
+                if not self.anonymous(mount["Name"]):
                     yield mount
             elif mount["RW"] and mount["Type"] == "bind" and _holds_data(mount["Source"]):
                 yield mount
@@ -135,7 +133,8 @@ class Undoing:
             status, code = found["State"]["Status"], found["State"]["ExitCode"]
             cut_off = duty.endpoints.keys() - (found["NetworkSettings"]["Networks"] or {}).keys()
             if cut_off:
-                rejoin(self._engine, container, duty.endpoints, self._record.run)
+                images = [each["ImageID"] for each in self._engine.containers(self._record.project)]
+                rejoin(Helpers(self._engine, self._record.run, images), container, duty.endpoints)
                 self.done.append(f"reconnected {duty.service}")
             if duty.found == "stopped":
                 return
@@ -164,30 +163,20 @@ class Undoing:
                     continue
                 self.done.append(f"{duty.found} {duty.service} again")
 
-    def remove_containers(self) -> None:
+    def remove_containers(self, *, relays_too: bool = True) -> None:
         record, engine = self._record, self._engine
         with self._attempt(f"Containers labelled {PROJECT}={record.project} may be left."):
             ours = [each for each in engine.containers(record.project) if record.owns(each)]
             labelled = engine.api.containers(all=True, filters={"label": f"{RUN}={record.run}"})
             ours = list({each["Id"]: each for each in (*ours, *labelled)}.values())
+            ours = [each for each in ours if relays_too or each["Labels"].get(HELPER) != RELAY]
             careful = [each for each in ours if any(record.lasting_mounts(each))]
             careful.sort(key=lambda each: -self._rank(each["Labels"].get(SERVICE)))
             plain = [each for each in ours if each not in careful]
             together([partial(self._retire, careful), *(partial(self._remove, c) for c in plain)])
-            # A volume shared by `volumes_from` goes only with the last container that uses it.
-            shared = (mount.get("Name", "") for each in ours for mount in each["Mounts"] or ())
-            self._remove_orphaned(filter(record.anonymous, shared))
+            engine.remove_shared_volumes(ours, record.named_volumes)
             if ours:
-                self.done.append(f"removed {len(ours)} container{'s' * (len(ours) > 1)}")
-
-    def _remove_orphaned(self, volumes: Iterable[str]) -> None:
-        seen: set[str] = set()
-        for name in volumes:
-            users = {"volume": name}
-            if name in seen and not self._engine.api.containers(all=True, filters=users):
-                with suppress(NotFound):
-                    self._engine.api.remove_volume(name)
-            seen.add(name)
+                self.done.append(f"removed {count(len(ours), 'container')}")
 
     def _retire(self, containers: list[Data]) -> None:
         """Shut down gracefully, a service before those that it needs."""
@@ -203,20 +192,12 @@ class Undoing:
         with self._attempt(f"{name} is left: docker rm --force --volumes {name}."):
             self._engine.remove(container["Id"])
 
-    def remove_the_rest(self) -> None:
-        """Remove the networks that we made, and the volumes of a private project."""
-        record, engine = self._record, self._engine
+    def remove_networks(self) -> None:
+        record = self._record
         with self._attempt(f"Networks labelled {PROJECT}={record.project} may be left."):
-            made = [
-                n for n in engine.networks(record.project) if n["Id"] not in record.networks_before
-            ]
-            volumes = engine.volumes(record.project) if record.private else []
-            together(
-                [
-                    *(partial(self._remove_network, each) for each in made),
-                    *(partial(self._remove_volume, each["Name"]) for each in volumes),
-                ]
-            )
+            networks = self._engine.networks(record.project)
+            made = [each for each in networks if each["Id"] not in record.networks_before]
+            in_parallel(self._remove_network, made)
 
     def _remove_network(self, network: Data) -> None:
         name = network["Name"]
@@ -224,15 +205,11 @@ class Undoing:
             if not self._engine.api.containers(all=True, filters={"network": name}):
                 self._engine.api.remove_network(network["Id"])
 
-    def _remove_volume(self, name: str) -> None:
-        with self._attempt(f"The stand-in volume {name} is left: docker volume rm {name}."):
-            self._engine.api.remove_volume(name)
-
     def everything(self, *, revive: bool = True) -> None:
         self.end_faults(ours_too=False, revive=revive)
         self.remove_containers()
         self.put_to_rest()
-        self.remove_the_rest()
+        self.remove_networks()
         self.check()
 
     def _rank(self, service: str | None) -> int:

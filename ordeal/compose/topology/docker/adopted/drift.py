@@ -1,22 +1,38 @@
 """How a container that we adopted differs from what Compose would create now."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from docker.errors import NotFound
 
-from .command import Compose
-from .engine import Engine, tcp_ports, variables_of
-from .member import Member, seconds
-from .model import SHARED_NAMESPACES, Data, Model, Service, unescape
+from ...watch import Watch
+from ..command import Compose
+from ..engine import Engine, seconds, tcp_ports, variables_of
+from ..member import Member
+from ..model import SHARED_NAMESPACES, Data, Model, Service, unescape
 
 _HASH, _VERSION = "com.docker.compose.config-hash", "com.docker.compose.version"
+# Where a service can write, a newer file is more likely its data than its code.
+_CODE = re.compile(
+    r"(?i)\.(py|pyi|[cm]?[jt]sx?|vue|svelte|rb|erb|php|pl|pm|go|rs|java|class|jar|war|kt|scala|clj"
+    r"|cs|dll|exs?|erl|lua|sh|so|wasm|sql|html?|j2|jinja2?|tmpl|toml|ya?ml|ini|cfg|conf|properties"
+    r"|env)$"
+)
+_OURS = re.compile(r"ordeal[^/]*\.(toml|json)$|test_ordeal[^/]*$|/ordeal[-_][a-z]+/[^/]+\.json$")
 
 
-def drift(engine: Engine, compose: Compose, model: Model, adopted: Sequence[Member]) -> list[str]:
+def drift(
+    engine: Engine,
+    compose: Compose,
+    model: Model,
+    adopted: Sequence[Member],
+    outputs: Sequence[Path],
+) -> list[str]:
     """Name the settings that differ, and never their values.
 
     Compose's own hash cannot decide this: it varies with the version that made the container.
@@ -32,9 +48,36 @@ def drift(engine: Engine, compose: Compose, model: Model, adopted: Sequence[Memb
             differences = ["settings"] * (hashes.get(name, labelled) != labelled)
         if differences:
             found[f"{name!r} was created with other {', '.join(differences)}"] = None
-        if not _same_image(engine, member.found["Image"], model.image(name)):
+        ignored = [*outputs, *compose.project.paths]
+        found |= dict.fromkeys(_newer_code(engine, model, member, ignored))
+        if not _same_image(engine, member.found, model.image(name)):
             found[f"{name!r} runs another image than the one that it would get now"] = None
     return list(found)
+
+
+def _newer_code(
+    engine: Engine, model: Model, member: Member, ignored: Sequence[Path]
+) -> Iterator[str]:
+    """A process goes on with the code that it loaded, whatever is on the disk now."""
+    state, name = member.found["State"], member.unit.service
+    mounts = [each for service in model.services.values() for each in service.mounts]
+    written = [Path(each.source) for each in mounts if each.kind == "bind" and each.writable]
+    for mount in member.service.mounts if state["Running"] and engine.local else ():
+        source = Path(mount.source)
+        if mount.kind != "bind" or source.parts[1:2] in (("proc",), ("sys",), ("dev",), ()):
+            continue
+        if not (os.path.isdir(source) or os.path.isfile(source)):
+            continue
+        watch, real = Watch(source, ignored), Path(os.path.realpath(source))
+        if watch.blind and os.access(source, os.R_OK):
+            yield f"{name!r} mounts too many files at {mount.target!r} to tell if they have changed"
+        for path in watch.newer_than(seconds(state["StartedAt"])):
+            inner = Path(path).relative_to(real)
+            may_be_data = any((source / inner).is_relative_to(each) for each in written)
+            is_code = not may_be_data or _CODE.search(path) or os.access(path, os.X_OK)
+            if is_code and not _OURS.search(path):
+                yield f"{name!r} was started before {str(mount.target / inner)!r} last changed"
+                break
 
 
 def _hash_can_tell(compose: Compose, model: Model, member: Member) -> bool:
@@ -51,8 +94,15 @@ def _hash_can_tell(compose: Compose, model: Model, member: Member) -> bool:
     )
 
 
-def _same_image(engine: Engine, running: str, wanted: str) -> bool:
+def _same_image(engine: Engine, container: Data, wanted: str) -> bool:
+    running = container["Image"]
     try:
+        # With the containerd store, each build has a new id and the old one is gone. The
+        # manifest that the container was made from is still among the new image's.
+        if made_from := (container.get("ImageManifestDescriptor") or {}).get("digest"):
+            image = engine.call("GET", f"/images/{wanted}/json", params={"manifests": "1"})
+            if made_from in (each["ID"] for each in image.get("Manifests") or ()):
+                return True
         new = engine.api.inspect_image(wanted)
         old = new if new["Id"] == running else engine.api.inspect_image(running)
     except NotFound:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..watch import Watch
-from .engine import Engine
-from .member import Member
-from .model import Model
+from ...watch import Watch
+from ..engine import Engine
+from ..member import Member
+from ..model import Model
 from .undo import Record
 
 

@@ -1,0 +1,1 @@
+"""The user's own containers and data, used with their consent and left as they were found."""

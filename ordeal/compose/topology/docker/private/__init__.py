@@ -1,0 +1,1 @@
+"""A copy of the stack that shares nothing with the user's."""
