@@ -10,11 +10,10 @@ if TYPE_CHECKING:
     from .api import DiffOptions, DivergenceDiff, diff
     from .evidence.checking import GuardCheck, check_guard, check_guards
     from .evidence.guard import Guard, guard_digest, read_guard
-    from .evidence.guarding import guards
     from .evidence.load import load_evidence
     from .evidence.records import ChangedLine, Line, Revision, SurfaceChange
     from .evidence.regression import assert_guard
-    from .evidence.results import Card, DiffResult, RevisionsResult, Unbuilt, Witness
+    from .evidence.results import Card, DiffResult, RevisionsResult, Unbuilt, Witness, guards
     from .options import SideEffect
 
 __all__ = [
@@ -46,11 +45,10 @@ _HOMES = {
     ".api": ("DiffOptions", "DivergenceDiff", "diff"),
     ".evidence.checking": ("GuardCheck", "check_guard", "check_guards"),
     ".evidence.guard": ("Guard", "guard_digest", "read_guard"),
-    ".evidence.guarding": ("guards",),
     ".evidence.load": ("load_evidence",),
     ".evidence.records": ("ChangedLine", "Line", "Revision", "SurfaceChange"),
     ".evidence.regression": ("assert_guard",),
-    ".evidence.results": ("Card", "DiffResult", "RevisionsResult", "Unbuilt", "Witness"),
+    ".evidence.results": ("Card", "DiffResult", "RevisionsResult", "Unbuilt", "Witness", "guards"),
     ".options": ("SideEffect",),
 }
 

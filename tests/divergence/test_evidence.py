@@ -13,7 +13,14 @@ import pandas as pd
 import pytest
 
 from ordeal import ConfigError, OrdealError, diff
-from ordeal.divergence import check_guard, guard_digest, guards, load_evidence, read_guard
+from ordeal.divergence import (
+    check_guard,
+    check_guards,
+    guard_digest,
+    guards,
+    load_evidence,
+    read_guard,
+)
 
 from .conftest import FIXTURES
 
@@ -144,12 +151,41 @@ def test_what_cannot_be_imported_cannot_be_guarded(tmp_path):
         guards(diff(lambda: 1, lambda: 2), expected="old", root=tmp_path)
 
 
-def test_files_of_the_first_release_still_open():
-    card = load_evidence(FORMATS / "divergence-card-v1.json")
-    report = load_evidence(FORMATS / "divergence-report-v1.json")
-    guard = read_guard((FORMATS / "divergence-guard-v1.json").read_bytes())
-    assert card.witness.call == report.witness.call == guard.call == "shipping(cents=7500)"
-    assert (report.status, report.surface[0].kind) == ("divergent", "removed")
+def holds_all(whole, part):
+    if isinstance(part, dict):
+        return all(key == "schema" or holds_all(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds_all, whole, part))
+    return whole == part
+
+
+@pytest.mark.parametrize("name", ["card-v1", "report-v1", "report-v2"])
+def test_saved_evidence_opens_whole(name):
+    path = FORMATS / f"divergence-{name}.json"
+    loaded = load_evidence(path)
+    data = loaded.artifacts[0] if name == "card-v1" else loaded.to_dict()
+    assert holds_all(data, json.loads(path.read_text()))
+    assert (loaded.exit_code, loaded.witness.call) == (1, "shipping(cents=7500)")
+
+
+def test_an_inconclusive_function_still_decides_a_first_version_report(tmp_path):
+    report = json.loads((FORMATS / "divergence-report-v1.json").read_text())
+    report["functions"][0] |= {"status": "inconclusive", "card": None}
+    (tmp_path / "report.json").write_text(json.dumps(report | {"surface": []}))
+    assert load_evidence(tmp_path / "report.json").exit_code == 2
+
+
+def test_a_guard_keeps_its_digest_its_id_and_its_verdict(tmp_path):
+    datas = [(FORMATS / f"divergence-guard-v{number}.json").read_bytes() for number in (1, 2)]
+    digest = "e6937aa722e646058ee79e6c378e853b7c48ec39f15070c9350dfc7b74d299b6"
+    assert guard_digest(datas[0]) == digest
+    assert read_guard(datas[0]).id == read_guard(datas[1]).id
+    (promoted,) = FORMATS.glob("regressions-v1/tests/ordeal-diff-regressions/*.json")
+    assert read_guard(promoted.read_bytes()).id == promoted.stem
+    for test, status in ((">=", "held"), (">", "broken")):
+        source = f"def shipping(cents):\n    return 0 if cents {test} 7500 else 495"
+        (tmp_path / "shop.py").write_text(source)
+        assert [check.status for check in check_guards(datas, tmp_path)] == [status] * 2
 
 
 def test_a_card_cannot_make_its_reader_run_a_function(shop, tmp_path):
@@ -189,11 +225,11 @@ def test_damaged_files_raise_only_our_errors(tmp_path):
         return dice.choice(junk)
 
     refused = 0
-    for kind in ("card", "report", "guard") * 100:
-        data = json.dumps(damage(json.loads((FORMATS / f"divergence-{kind}-v1.json").read_text())))
+    for kind in ("card-v1", "report-v1", "report-v2", "guard-v1", "guard-v2") * 60:
+        data = json.dumps(damage(json.loads((FORMATS / f"divergence-{kind}.json").read_text())))
         (tmp_path / "file.json").write_text(data)
         try:
-            read_guard(data.encode()) if kind == "guard" else load_evidence(
+            read_guard(data.encode()) if kind.startswith("guard") else load_evidence(
                 tmp_path / "file.json"
             ).summary()
         except OrdealError:

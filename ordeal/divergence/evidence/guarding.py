@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from ...core.errors import ConfigError
 from ...core.files import MIB, StrPath
@@ -19,39 +19,28 @@ from ..values.spell import names_in
 from ..values.terms import bare
 from .formats import plain, to_json
 from .guard import Guard, read_guard
-from .pinned import Pinned, PinnedTest
-from .records import GUARD_SCHEMA, Expected, GuardRecord
-from .results import DiffResult, RevisionsResult, Witness
+from .pinned import Finding, Pinned, PinnedTest
+from .records import GUARD_SCHEMA, CardRecord, Expected, GuardRecord
 from .secrets import Secrets, secrets_of
 
 _MAX_BYTES = 8 * MIB
 
 
-def guards(
-    result: DiffResult | RevisionsResult, *, expected: Literal["old", "new"], root: StrPath
-) -> tuple[Guard, ...]:
-    """Return a guard for each witness, holding the new code to the `expected` side's outcome."""
-    return guards_for(
-        result.functions if isinstance(result, RevisionsResult) else [result], expected, root
-    )
-
-
-def guards_for(results: Sequence[DiffResult], expected: str, root: StrPath) -> tuple[Guard, ...]:
+def guards_for(findings: Sequence[Finding], expected: str, root: StrPath) -> tuple[Guard, ...]:
     if expected not in ("old", "new"):
         raise ConfigError(f"expected is {expected!r}. Say which version is right: 'old' or 'new'.")
-    divergent = [result for result in results if result.status == "divergent"]
-    if not divergent:
+    if not findings:
         raise ConfigError("There is no witness to guard: no function was found to be divergent.")
-    return tuple(_guard(result, expected, Path(root).resolve()) for result in divergent)
+    return tuple(_guard(finding, expected, Path(root).resolve()) for finding in findings)
 
 
-def _guard(result: DiffResult, expected: str, root: Path) -> Guard:
-    pinned, options, witness = result._pinned, result._options, result.witness
-    if pinned is None or options is None or witness is None:
+def _guard(finding: Finding, expected: str, root: Path) -> Guard:
+    pinned, options = finding.pinned, finding.options
+    if pinned is None or options is None:
         raise ConfigError(
-            f"{result.name}: a saved card holds too little for a guard. Run the comparison again."
+            f"{finding.name}: a saved card holds too little for a guard. Run the comparison again."
         )
-    record = _blank(pinned.target.rstrip("#"), witness, options, root)
+    record = _blank(pinned.target.rstrip("#"), finding.card, options, root)
     if isinstance(pinned, PinnedTest):
         outcome = Expected("observed", pinned.outcomes[expected == "new"], [], {})
         recipe = {key: value for key, value in pinned.recipe.items() if key != "allow"}
@@ -59,17 +48,17 @@ def _guard(result: DiffResult, expected: str, root: Path) -> Guard:
         roots = list(pinned.roots)
         record = replace(record, roots=roots, expected=outcome, recipe=recipe, secrets=needed)
     else:
-        record = replace(record, **_call(result, pinned, options, witness, expected, root))
+        record = replace(record, **_call(finding, pinned, options, expected, root))
     data = to_json(plain(record)).encode()
     if len(data) > _MAX_BYTES:
         raise ConfigError(
-            f"{result.name}: the outcome is over {_MAX_BYTES // MIB} MiB. Reduce it with "
+            f"{finding.name}: the outcome is over {_MAX_BYTES // MIB} MiB. Reduce it with "
             "normalize=."
         )
     return read_guard(data)
 
 
-def _blank(target: str, witness: Witness, options: Options, root: Path) -> GuardRecord:
+def _blank(target: str, card: CardRecord, options: Options, root: Path) -> GuardRecord:
     """Return a guard with only its rules, and with the witness as a test's program."""
     allow = {
         key: [_portable(entry, root) for entry in entries]
@@ -83,9 +72,9 @@ def _blank(target: str, witness: Witness, options: Options, root: Path) -> Guard
         attribute="",
         owner=None,
         roots=[],
-        call=witness.call,
-        attempted=witness.attempts,
-        reproduced=witness.exact_matches,
+        call=card.witness.call,
+        attempted=card.replay.attempts,
+        reproduced=card.replay.exact_matches,
         parameters=[],
         arguments=[],
         keywords={},
@@ -114,10 +103,9 @@ def _portable(entry: str, root: Path) -> str:
 
 
 def _call(
-    result: DiffResult,
+    finding: Finding,
     pinned: Pinned,
     options: Options,
-    witness: Witness,
     expected: str,
     root: Path,
 ) -> dict[str, Any]:
@@ -126,13 +114,15 @@ def _call(
     old, new = (_hidden(seen, secrets) for seen in (pinned.old, pinned.new))
     if old[:3] == new[:3] and pinned.old[:3] != pinned.new[:3]:
         raise ConfigError(
-            f"{result.name}: the versions differ only in what they make of a secret, which a guard "
-            "must not hold. Test that yourself, with a made-up value."
+            f"{finding.name}: the versions differ only in what they make of a secret, which a "
+            "guard must not hold. Test that yourself, with a made-up value."
         )
     seen = old if expected == "old" else new
     if seen.kind not in ("returned", "raised"):
-        told = witness.old if expected == "old" else witness.new
-        raise ConfigError(f"{result.name}: the {expected} version gives nothing to expect: {told}.")
+        told = finding.outcome(expected)
+        raise ConfigError(
+            f"{finding.name}: the {expected} version gives nothing to expect: {told}."
+        )
     arguments = [secrets.hide(bare(value)) for value in pinned.case[2]]
     normalize, compare = (_helper(h) if h else None for h in (options.normalize, options.compare))
     effects = {n: (_helper(e.capture), _helper(e.restore)) for n, e in options.side_effects.items()}
@@ -146,7 +136,7 @@ def _call(
     for name in needed:
         if why := why_not_importable(name):
             raise ConfigError(
-                f"{result.name}: a guard must import {short(name)}, which {why}. Define it at the "
+                f"{finding.name}: a guard must import {short(name)}, which {why}. Define it at the "
                 "top "
                 "of a module in the repository, and compare again."
             )
@@ -160,7 +150,7 @@ def _call(
         "attribute": pinned.attribute,
         "owner": encode(owner),
         "roots": list(roots),
-        "call": _as_new(witness.call, result),
+        "call": _as_new(finding.card),
         "parameters": [(p.name, p.kind) for p in pinned.parameters],
         "arguments": [encode(argument) for argument in arguments],
         "keywords": pinned.keywords,
@@ -183,10 +173,9 @@ def _hidden(seen: Observation, secrets: Secrets) -> Observation:
     return secrets.observation(seen)._replace(raw=tuple(map(secrets.hide, seen.raw)))
 
 
-def _as_new(call: str, result: DiffResult) -> str:
+def _as_new(card: CardRecord) -> str:
     """A witness is spelt as a call of the old version, but a guard calls the new one."""
-    assert result._record.card is not None
-    versions = result._record.card.revisions
+    versions, call = card.revisions, card.witness.call
     before, newline, last = call.rpartition("\n")
     old, new = (short(version.name).rpartition(".")[2] for version in (versions.old, versions.new))
     return before + newline + last.replace(f"{old}(", f"{new}(", 1)

@@ -1,10 +1,13 @@
 """What a result keeps in memory, so that it can be turned into a guard."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..observe.observation import Kind, Observation, Parameter
+from ..options import Options
 from ..values.codec import Json
 from ..values.terms import Term
+from .records import CardRecord
 from .secrets import secrets_of
 
 
@@ -41,3 +44,16 @@ class PinnedTest:
     recipe: dict[str, Json]
     outcomes: tuple[Json, Json]
     roots: tuple[str, ...]
+
+
+class Finding(NamedTuple):
+    """A witness, with all that a guard is made from. A saved card has only the first two."""
+
+    name: str
+    card: CardRecord
+    pinned: Pinned | PinnedTest | None
+    options: Options | None
+
+    def outcome(self, side: str) -> str:
+        seen = self.card.observations
+        return (seen.old if side == "old" else seen.new).summary

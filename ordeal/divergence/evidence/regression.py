@@ -13,7 +13,7 @@ from ..values.names import short
 from .checking import check_guard
 from .guard import Guard
 from .guarding import guards_for
-from .results import DiffResult
+from .pinned import Finding
 
 _ENGINE = __name__.rsplit(".", 2)[0]
 
@@ -28,37 +28,35 @@ def assert_guard(guard: Mapping[str, object], root: StrPath) -> None:
         raise AssertionError(check.message)
 
 
-def write_regression(results: Sequence[DiffResult], path: StrPath, expected: str) -> Path:
+def write_regression(findings: Sequence[Finding], path: StrPath, expected: str) -> Path:
     target = Path(path).resolve()
-    root = _root(results, target)
-    divergent = [result for result in results if result.witness]
-    pairs = zip(guards_for(results, expected, root), divergent, strict=True)
+    root = _root(findings, target)
+    pairs = zip(guards_for(findings, expected, root), findings, strict=True)
     up = Path(os.path.relpath(root, target.parent)).as_posix()
     text = (
         f'"""Inputs on which two versions differed. The {expected} one is taken as right."""\n\n'
         f"from pathlib import Path\n\nfrom {_ENGINE} import assert_guard\n\n"
         f"ROOT = Path(__file__).resolve().parent / {up!r}\n"
-    ) + "".join(_test(guard, result, expected) for guard, result in pairs)
+    ) + "".join(_test(guard, finding, expected) for guard, finding in pairs)
     if target.exists() and target.read_bytes() != text.encode():
         raise ConfigError(f"{path} exists already. Choose another name, or remove it first.")
     return write_atomic(target, text)
 
 
-def _root(results: Sequence[DiffResult], target: Path) -> Path:
+def _root(findings: Sequence[Finding], target: Path) -> Path:
     """The repository around the test or, outside any, the folder that holds it and the code."""
     root = workspace_root(target.parent)
     if (root / ".git").exists():
         return root
     here = workspace_root(".")
-    files = (result._record.card.revisions.new.file for result in results if result._record.card)
+    files = (finding.card.revisions.new.file for finding in findings)
     folders = [(here / file).parent for file in files if file]
     folder = Path(os.path.commonpath([root, *folders]))
     return next(up for up in (folder, *folder.parents) if not (up / "__init__.py").exists())
 
 
-def _test(guard: Guard, result: DiffResult, expected: str) -> str:
-    assert result.witness is not None
-    outcome = result.witness.old if expected == "old" else result.witness.new
+def _test(guard: Guard, finding: Finding, expected: str) -> str:
+    outcome = finding.outcome(expected)
     name = re.sub(r"\W+", "_", short(guard.target.rpartition("::test_")[2]), flags=re.ASCII).strip(
         "_"
     )

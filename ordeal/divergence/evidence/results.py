@@ -19,7 +19,9 @@ from ..values.terms import Term
 from .annotations import github_annotations
 from .documents import function_document
 from .formats import plain, to_json
-from .pinned import Pinned, PinnedTest
+from .guard import Guard
+from .guarding import guards_for
+from .pinned import Finding, Pinned, PinnedTest
 from .records import (
     CardRecord,
     ChangedLine,
@@ -223,7 +225,11 @@ class DiffResult(Verdict):
         """Write a pytest file that holds the new function to one side's outcome on the witness."""
         from .regression import write_regression
 
-        return write_regression([self], path, expected)
+        return write_regression(self._findings(), path, expected)
+
+    def _findings(self) -> list[Finding]:
+        card = self._record.card if self.status == "divergent" else None
+        return [Finding(self.name, card, self._pinned, self._options)] if card else []
 
     def rows(self) -> list[Row]:
         """One row, as `pandas.DataFrame` takes it."""
@@ -328,7 +334,10 @@ class RevisionsResult(Verdict):
         """Write a pytest file that holds the current code to one side's outcome on each witness."""
         from .regression import write_regression
 
-        return write_regression(self.functions, path, expected)
+        return write_regression(self._findings(), path, expected)
+
+    def _findings(self) -> list[Finding]:
+        return [finding for function in self.functions for finding in function._findings()]
 
     def github_annotations(self) -> list[str]:
         """Return workflow commands. Printed in GitHub Actions, they mark a pull request's lines."""
@@ -356,3 +365,10 @@ class RevisionsResult(Verdict):
             "functions": functions,
             **saved,
         }
+
+
+def guards(
+    result: DiffResult | RevisionsResult, *, expected: Literal["old", "new"], root: StrPath
+) -> tuple[Guard, ...]:
+    """Return a guard for each witness, holding the new code to the `expected` side's outcome."""
+    return guards_for(result._findings(), expected, root)
