@@ -19,6 +19,7 @@ IGNORABLE = (
     "files",
     "globals",
     "output",
+    "process",
     "tails",
     "warnings",
 )

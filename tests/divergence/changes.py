@@ -363,12 +363,25 @@ UNCLEARED = {
         def f(x: int): return _fetch(x).«upper¦lower»()
         """,
     ),
+    "cache no longer emptied": (
+        "resets _cache",
+        "_cache = {}\ndef f(): «_cache.clear()¦pass»\ndef get(k): return _cache.setdefault(k, k)",
+    ),
+    "connection no longer forgotten": (
+        "resets _link",
+        "_link = None\ndef f():\n    «global _link; _link = None¦pass»\ndef get(): return _link",
+    ),
+    "longer wait": (
+        "sleep(0.0002)",
+        "import time\ndef f(x: bool):\n    delay = «0.0001¦0.0002»\n    time.sleep(delay)",
+    ),
+    "another seed": ("random.seed(2)", "import random\ndef f(x: bool): random.seed(«1¦2»)"),
     "write outside": (
         "was stopped from",
         """
         def f(dry_run: bool):
             if not dry_run:
-                open(__file__ + "/../../../outside", "w").write("«a¦b»")
+                open(__file__ + ".outside", "w").write("«a¦b»")
         """,
     ),
 }
@@ -385,6 +398,15 @@ HARMLESS = {
     "cache with another key": """
         _memo = {}
         def f(x: int): return _memo.setdefault(«x¦(x, 2)», x * 2)
+    """,
+    "emptied by another route": "LOG = []\ndef f(): «LOG.clear()¦del LOG[:]»",
+    "no longer waits": "import time\ndef f(x: bool): «time.sleep(0.0001)¦pass»",
+    "another question to the project's class": """
+        class Tree:
+            def __init__(self, size: int): self._size = size
+            def larger(self, n): return self._size > n
+            def at_most(self, n): return self._size <= n
+        def f(tree): return «tree.larger(3)¦not tree.at_most(3)»
     """,
     "lru_cache": "import functools\n«¦@functools.cache»\ndef f(x: int): return x * 2",
     "cache on a global object": """

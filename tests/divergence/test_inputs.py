@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import sys
 import textwrap
+import typing
 from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
@@ -16,6 +17,7 @@ import pytest
 from hypothesis import strategies as st
 
 from ordeal import diff
+from ordeal.divergence.inputs.harvest import calls_in
 
 if TYPE_CHECKING:
     from fractions import Fraction as Ratio
@@ -251,3 +253,19 @@ def test_each_module_builds_its_own_classes(tmp_path, monkeypatch):
     finally:
         del sys.modules["box_v1"], sys.modules["box_v2"]
     assert result.witness.call == "grow(box=Box(77))"
+
+
+def test_keywords_whose_names_are_not_known_are_left_out():
+    assert calls_in("f(**{name: 1})\nf(a=2)") == [("f", None, (("kw", "a", (2,)),))]
+
+
+def test_a_generic_alias_keeps_its_arguments():
+    alias = getattr(typing, "TypeAliasType", None) or pytest.skip("needs Python 3.12")
+    item = typing.TypeVar("item")
+    rows = alias("rows", list[item], type_params=(item,))
+
+    def longest(names):
+        return max(map(len, names), default=0)
+
+    longest.__annotations__["names"] = rows[str]
+    assert diff(longest, lambda names: min(longest(names), 1)).witness.call.count("'") == 2

@@ -5,10 +5,12 @@ import builtins
 import linecache
 import sys
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
+
+from ..observe.source import parsed
 
 _LIKELY = ("typing", "collections.abc", "datetime", "decimal", "fractions", "pathlib", "uuid")
 _checking: dict[tuple[str, int], dict[str, Any]] = {}
@@ -79,12 +81,18 @@ def _type_checking_names(module: Mapping[str, Any]) -> dict[str, Any]:
     key = file, id(module)
     if key not in _checking:
         names = _checking[key] = dict(module)
-        with suppress(SyntaxError, ValueError):
-            for block in ast.walk(ast.parse("".join(linecache.getlines(file)))):
-                if isinstance(block, ast.If) and ast.unparse(block.test).endswith(
-                    ("TYPE_CHECKING", "MYPY")
-                ):
-                    for statement in block.body:
-                        with suppress(Exception):
-                            exec(compile(ast.Module([statement], []), file, "exec"), names)
+        for block in _conditions(parsed("".join(linecache.getlines(file)))):
+            if ast.unparse(block.test).endswith(("TYPE_CHECKING", "MYPY")):
+                for statement in block.body:
+                    with suppress(Exception):
+                        exec(compile(ast.Module([statement], []), file, "exec"), names)
     return _checking[key]
+
+
+def _conditions(syntax: ast.AST) -> Iterator[ast.If]:
+    """Yield the `if` statements that run on import."""
+    for child in ast.iter_child_nodes(syntax):
+        if isinstance(child, ast.If):
+            yield child
+        if isinstance(child, ast.If | ast.Try | ast.ExceptHandler):
+            yield from _conditions(child)

@@ -7,6 +7,7 @@ import inspect
 import io
 import pathlib
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -43,6 +44,22 @@ def stand_in(members: Mapping[str, Shape], awaited: bool = False) -> Shape:
 def is_collaborator(uses: list[Use]) -> bool:
     """Whether some order is given that no plain value would understand."""
     return any(use.told and use.method and use.method not in _OF_VALUES for use in uses)
+
+
+def classes_with(uses: list[Use], function: Any) -> list[type]:
+    """Return the most general classes of a function's package that have all these methods."""
+    wanted = {use.method.partition(".")[0] for use in uses} - {""}
+    package = function.__module__.partition(".")[0]
+    modules = (m for name, m in sorted(sys.modules.items()) if name.partition(".")[0] == package)
+    found = {
+        cls: None
+        for module in modules
+        for cls in list(vars(module).values())
+        if isinstance(cls, type) and cls.__module__.partition(".")[0] == package
+        if wanted and wanted <= {name for base in cls.__mro__ for name in vars(base)}
+        if not inspect.isabstract(cls) and not getattr(cls, "_is_protocol", False)
+    }
+    return [cls for cls in found if found.keys().isdisjoint(cls.__mro__[1:])][:3]
 
 
 def is_described(interface: type) -> bool:

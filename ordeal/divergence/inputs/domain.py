@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from ...core.errors import ConfigError, did_you_mean
@@ -97,12 +98,8 @@ def calls_of(function: Any, names: Names, library: Library | None, twin: Any = N
     method = "." in qualified and not isinstance(function, type)
     holder = scope.get(qualified.partition(".")[0]) if method else None
     documented = (function, twin, holder, home)
-    text = "\n".join(d for thing in documented if thing and isinstance(d := thing.__doc__, str))
-    written = (
-        [*calls_in(doctest_source(text)), *(library(name) if library else ())]
-        if ">>>" in text or library
-        else []
-    )
+    texts = (d for thing in documented if thing and isinstance(d := thing.__doc__, str))
+    written = [*_documented("\n".join(texts)), *(library(name) if library else ())]
     own_names = (name, getattr(twin, "__name__", name))
     found: dict[bytes, Term] = {}
     for callee, receiver, arguments in written:
@@ -118,6 +115,11 @@ def calls_of(function: Any, names: Names, library: Library | None, twin: Any = N
             call = (*call, linked_argument(receiver, scope, names))
         found.setdefault(packed(call), call)
     return list(found.values())[:_MAX_SEEDS]
+
+
+@lru_cache(maxsize=256)
+def _documented(text: str) -> list[Written]:
+    return calls_in(doctest_source(text)) if ">>>" in text else []
 
 
 def make_domain(

@@ -42,7 +42,7 @@ from .catalogue import (
     SCALAR,
     array_shape,
 )
-from .collaborators import Use, is_collaborator, is_described, stand_in, uses_of
+from .collaborators import Use, classes_with, is_collaborator, is_described, stand_in, uses_of
 from .containers import Call, Converted, Keyed, Later, Lived, Many, Record, bind, dictionary
 from .numbers import Fixed, Integer
 from .shape import INVALID, Choice, Either, Shape
@@ -135,7 +135,8 @@ class Shapes:
             shape = Either([NONE, shape])
         shape = self.holding(shape, [*samples, *defaults])
         if parameter.kind == "stars":
-            return dictionary(Text(1), shape)
+            # Most functions refuse a keyword that they do not know.
+            return Either([dictionary(Text(1), shape)], [node("dict")])
         return Many("tuple", shape) if parameter.kind == "star" else shape
 
     def holding(self, shape: Shape | None, samples: Sequence[Term]) -> Shape:
@@ -174,7 +175,13 @@ class Shapes:
         awaited = any(use.awaited and not use.method for use in uses)
         if not samples and not isinstance(error, _Vague) and (is_collaborator(uses) or awaited):
             options = [o for o in options if o[1] != "its name" and not awaited]
-            options.insert(0, ("a stand-in", "the calls on it", _answering(uses)))
+            # A stand-in cannot know that two questions to the project's own class are the same.
+            fitting = classes_with(uses, inner) if any(use.answered for use in uses) else []
+            for cls in fitting:
+                with suppress(Unbuildable):
+                    options.append((cls.__name__, "the calls on it", self.of(cls, ({}, {}))))
+            if not fitting:
+                options.insert(0, ("a stand-in", "the calls on it", _answering(uses)))
         fallback, what = error.args if isinstance(error, _Vague) else (ANYTHING, "anything")
         if isinstance(error, _Vague):
             options = [o for o in options if fallback.align(o[2].simplest()) is not INVALID]

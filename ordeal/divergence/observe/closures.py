@@ -62,30 +62,35 @@ def answered(outcomes: dict[Arguments, object]) -> bool:
     return any(not callable(outcome) for outcome in outcomes.values())
 
 
-def anatomy(functions: Iterable[Any], camera: Camera) -> Term:
-    """Describe functions by their instructions and by what they hold."""
-    pending, parts = list({id(f): f for f in functions}.values()), []
+def anatomy(functions: Iterable[Any], camera: Camera) -> tuple[Term, Term]:
+    """Describe functions by their instructions, and by what they hold."""
+    pending, held = list({id(f): f for f in functions}.values()), []
     for function in islice(pending, _MOST):
         camera.functions.clear()
-        parts.append(camera.snapshot(_parts(function)))
+        held.append(camera.snapshot(_held(function)))
         pending += (f for f in camera.functions if not any(f is known for known in pending))
-    return node("list", parts)
+    return camera.snapshot([*map(_instructions, pending[:_MOST])]), node("list", held)
 
 
-def _parts(function: Any) -> object:
+def _held(function: Any) -> object:
     if isinstance(function, partial):
         return function.func, function.args, function.keywords
     if not isinstance(function, FunctionType):
-        return getattr(function, "__name__", "")
+        return None
     held = []
     for cell in function.__closure__ or ():
         with suppress(ValueError):
             held.append(cell.cell_contents)
-    steps = [
+    return held, function.__defaults__, function.__kwdefaults__
+
+
+def _instructions(function: Any) -> object:
+    if not isinstance(function, FunctionType):
+        return getattr(function, "__name__", "")
+    return [
         (code.co_code, code.co_names, [c for c in code.co_consts if _says(c, function)])
         for code in nested_code(original(function.__code__))
     ]
-    return steps, held, function.__defaults__, function.__kwdefaults__
 
 
 def _says(constant: object, function: FunctionType) -> bool:

@@ -7,6 +7,7 @@ search: a witness is replayed on the original code.
 import ast
 import copy
 import itertools
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,13 @@ _METHODS = frozenset(
         *("isupper", "islower", "isascii", "isnumeric"),
     ]
 )
+# Calls that wait, or change a setting of the process, by the last parts of their names.
+_EFFECTS = re.compile(
+    r"(?:^|\.)(sleep|random\.seed|signal\.(?:signal|alarm)|atexit\.(?:un)?register|setlocale|umask"
+    r"|putenv|setdefaulttimeout|sys\.set\w+|sys\.path\.\w+|gc\.(?:enable|disable)|basicConfig"
+    r"|logging\.disable|setLevel|addHandler)$"
+)
+_EMPTYING = frozenset(["clear", "cache_clear", "pop", "popitem", "remove", "discard"])
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _numbers = itertools.count(1)
 _originals: dict[int, tuple[CodeType, CodeType]] = {}
@@ -48,6 +56,7 @@ class Statement(NamedTuple):
         failing: Its block leads only to an error, so a call that raises is what shows its work.
         digest: Equal for statements that say the same.
         entry: The feature of its function's first statement.
+        resets: The global that it empties or assigns.
     """
 
     feature: int
@@ -59,6 +68,7 @@ class Statement(NamedTuple):
     failing: bool = False
     digest: int = 0
     entry: int = 0
+    resets: str = ""
 
     @property
     def features(self) -> tuple[int, ...]:
@@ -90,7 +100,12 @@ def _instrument(code: CodeType, file: str, found: Definition) -> Instrumented | 
     for pair in zip(nested_code(linked), nested_code(code), strict=False):
         _originals[id(pair[0])] = pair
     statements = sorted(rewriter.statements, reverse=True)
-    return Instrumented(linked, tuple(s._replace(entry=statements[0].feature) for s in statements))
+    local = {n for c in nested_code(code) for n in (*c.co_varnames, *c.co_cellvars, *c.co_freevars)}
+    settled = (
+        s._replace(entry=statements[0].feature, resets="" if s.resets in local else s.resets)
+        for s in statements
+    )
+    return Instrumented(linked, tuple(settled))
 
 
 def instrument_module(tree: ast.Module, file: str, functions: Iterable[ast.AST]) -> Instrumented:
@@ -158,6 +173,26 @@ def _own_parts(statement: Any) -> list[ast.AST]:
     return [part for part in parts if isinstance(part, ast.AST)]
 
 
+def _dotted(syntax: ast.AST) -> str:
+    """Return `a.b.c`, starting with a dot if it does not start with a name."""
+    if isinstance(syntax, ast.Attribute):
+        return f"{_dotted(syntax.value)}.{syntax.attr}"
+    return syntax.id if isinstance(syntax, ast.Name) else ""
+
+
+def _resets(statement: ast.stmt) -> str:
+    """Return the name of what a statement empties or assigns, which may leave it as it was."""
+    call = getattr(statement, "value", None) if isinstance(statement, ast.Expr) else None
+    if isinstance(call, ast.Call) and getattr(call.func, "attr", "") in _EMPTYING:
+        return _dotted(call.func).partition(".")[0]
+    if isinstance(statement, ast.Assign | ast.Delete):
+        target = statement.targets[0]
+        if isinstance(target, ast.Subscript) and isinstance(statement, ast.Delete):
+            target = target.value
+        return _dotted(target).partition(".")[0]
+    return ""
+
+
 def _has_inner_call(value: ast.expr) -> bool:
     """Whether work is left to do after some call or look-up in an expression."""
     if isinstance(value, ast.Yield | ast.YieldFrom):  # It may be seen, and yet never be resumed.
@@ -214,6 +249,7 @@ class _Rewriter(ast.NodeTransformer):
         if field and not failing and _has_inner_call(getattr(statement, field)):
             done = -next(_numbers)
         digest = zlib.crc32(f"{type(statement).__name__}{[*map(ast.dump, own)]}".encode())
+        resets = _resets(statement)
         outer, self._arms = self._arms, []
         self.visit(statement)
         if done != feature:
@@ -223,7 +259,9 @@ class _Rewriter(ast.NodeTransformer):
             setattr(statement, field, ast.copy_location(first, value))
         arms, self._arms = tuple(self._arms), outer
         self.statements.append(
-            Statement(feature, self.file, statement.lineno, last, done, arms, failing, digest)
+            Statement(
+                feature, self.file, statement.lineno, last, done, arms, failing, digest, 0, resets
+            )
         )
         return [ast.copy_location(ast.Expr(_probe("hit", feature)), statement), statement]
 
@@ -288,6 +326,10 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
         callee = node.func
+        if effect := _EFFECTS.search(_dotted(callee)):
+            probed = _probe("effect", effect[1], callee, *node.args)
+            probed.keywords = node.keywords
+            return probed
         method = isinstance(callee, ast.Attribute) and callee.attr in _METHODS
         if method or (isinstance(callee, ast.Name) and callee.id in ("min", "max")):
             probed = _probe("call", next(_numbers), callee, *node.args)

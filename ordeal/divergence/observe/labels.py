@@ -23,7 +23,8 @@ IGNORED_BY = {
     "environment": (ENVIRONMENT,),
     "exceptions": (EXCEPTION, CATCHERS),
     "files": (FILES,),
-    "globals": (GLOBAL, DIRECTORY, DECIMALS),
+    "globals": (GLOBAL,),
+    "process": (DIRECTORY, DECIMALS),
     "warnings": (WARNINGS, LIBRARY_WARNINGS),
 }
 _AMBIENT = tuple(label for labels in IGNORED_BY.values() for label in labels)

@@ -60,7 +60,7 @@ class Observation(NamedTuple):
         raw: The result itself, for a custom comparator.
         blind: Types in the result whose content could not be seen.
         aside: What makes no witness, but no match either if it differs, by the code of its reason.
-        lasting: The call changed state or files, which a later call could have met.
+        lasting: The labels of the state that the call changed, which a later call could meet.
         why: For "skipped", the reason.
     """
 
@@ -75,7 +75,7 @@ class Observation(NamedTuple):
     signals: "Signals | None" = None
     seconds: float = 0.0
     aside: tuple[tuple[str, bytes], ...] = ()
-    lasting: bool = False
+    lasting: tuple[str, ...] = ()
     why: Reason | None = None
 
 

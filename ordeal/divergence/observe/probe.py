@@ -70,11 +70,13 @@ class Probe:
         self.log: list[tuple[int, str, Any, Any, Any]] = []
         self.late: dict[int, tuple[int, str, Any, Any, Any]] = {}
         self.held: Any = None
+        self.unseen: list[tuple[str, tuple[Any, ...]]] = []
 
     def clear(self) -> None:
         self.hits.clear()
         self.log.clear()
         self.late.clear()
+        self.unseen.clear()
 
     def _record(self, site: int, how: str, left: Any, right: Any, result: Any) -> None:
         if len(self.log) < _LOGGED:
@@ -114,6 +116,12 @@ class Probe:
                 self._record(place, "Eq", len(part), len(pattern), None)
                 pending += zip(part, pattern, strict=False)
         return value
+
+    def effect(self, name: str, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Note a call whose effect on the process is neither observed nor undone."""
+        if len(self.unseen) < _LOGGED:
+            self.unseen.append((name, (*args, *kwargs.values())))
+        return function(*args, **kwargs)
 
     def call(self, site: int, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)

@@ -11,6 +11,7 @@ Code = Literal[
     "exhausted",
     "helper_failed",
     "history",
+    "hurried",
     "missing",
     "no_input",
     "none_returned",
@@ -21,6 +22,7 @@ Code = Literal[
     "raised",
     "refused",
     "refused_setup",
+    "reset",
     "stale",
     "tail",
     "test_differs",
@@ -28,6 +30,8 @@ Code = Literal[
     "too_slow",
     "unbuildable",
     "unbuilt",
+    "unreadable",
+    "unseen",
     "unstable",
     "wrong_type",
 ]
@@ -54,6 +58,7 @@ _WORDS: dict[Code, tuple[str, str]] = {
         "the versions differ only after an earlier call: {0}",
         "Look at what is kept between calls, such as a cache's key.",
     ),
+    "hurried": ("time ran out after only a few inputs", "Raise {max_time}."),
     "missing": ("on one side, {0}", _SHOW),
     "no_input": ("no input could be run", _SHOW),
     "none_returned": ("none of {0}", _SHOW),
@@ -76,6 +81,10 @@ _WORDS: dict[Code, tuple[str, str]] = {
         "making the input was stopped from {0}",
         "If that is safe, name it in {allow}.",
     ),
+    "reset": (
+        "only one version resets {0}, which nothing had changed beforehand",
+        'Compare a function that fills it first, or add "globals" to {ignore}.',
+    ),
     "stale": ("an object was recorded from the old version, and the new may differ", _SHOW),
     "tail": ("the iterators differ further on: {0}", "Raise {max_items} to get a witness."),
     "test_differs": ("the versions differ in a test, but it makes no witness: {0}", ""),
@@ -86,6 +95,11 @@ _WORDS: dict[Code, tuple[str, str]] = {
     "too_slow": ("it took too long", "Raise {timeout}, or narrow {strategies}."),
     "unbuildable": ("{0}", "Give it a strategy, in {strategies}."),
     "unbuilt": ("a constructor refused it", _SHOW),
+    "unreadable": ("looking at an outcome raised {0}", "Turn it into data with {normalize}."),
+    "unseen": (
+        "the versions wait, or set up the process, differently: {0}",
+        'If that is meant, add "process" to {ignore}.',
+    ),
     "unstable": (
         "{0}",
         "Pass in its clock or random source, drop the varying part with {normalize}, or declare "
@@ -94,17 +108,11 @@ _WORDS: dict[Code, tuple[str, str]] = {
     "wrong_type": ("a guessed type was wrong", _SHOW),
 }
 _OPTIONS = (
-    *("allow", "compare_output", "examples", "ignore", "max_items", "normalize"),
+    *("allow", "compare_output", "examples", "ignore", "max_items", "max_time", "normalize"),
     *("side_effects", "strategies", "timeout"),
 )
 _OVERRIDING = (
-    "closure",
-    "environment",
-    "history",
-    "output",
-    "refused",
-    "tail",
-    "test_differs",
+    *("closure", "environment", "history", "output", "refused", "reset", "tail", "unseen"),
     "unstable",
 )
 

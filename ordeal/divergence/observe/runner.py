@@ -152,7 +152,7 @@ class Runner:
         written = acts.touched or request.earlier is not None
         if written and (files := self._around.files.changes(acts.touched)):
             after = (*seen.after, (labels.FILES, self._camera.freeze(files)))
-            seen = seen._replace(after=after, lasting=True)
+            seen = seen._replace(after=after, lasting=(*seen.lasting, labels.FILES))
         if acts.refused:
             why = Reason("refused" if self._called else "refused_setup", str(acts.refused[0]))
             signals = None if request.plain else self._reader.read(False)
@@ -178,6 +178,8 @@ class Runner:
             return reason("failed", str(error))
         except Refused as error:
             return skipped(Reason("refused", str(error)))
+        except Exception as error:  # Looking at an object runs its code, which may do anything.
+            return skipped(Reason("unreadable", f"{type(error).__name__}: {error}"[:200]))
 
     def _stuck(self, kind: str, limit: Limit) -> Observation:
         if kind == "memory":
@@ -261,12 +263,14 @@ class Runner:
         lasting = self._around.look(after)
         if self._around.environment.read:
             aside.append(("environment", packed(tuple(self._around.environment.read))))
+        if PROBE.unseen:
+            aside.append(("unseen", camera.freeze(PROBE.unseen)))
         if tried or untried:
             # Last, as no guard can repeat these calls.
             trials = closures.trials_near(request.constants, len(request.constants))
             further = camera.snapshot([closures.tried(f, trials) for f in tried])
             inside = closures.anatomy(untried, camera)
-            aside.append(("closure", packed(("tuple", "", (further, inside)))))
+            aside.append(("closure", packed(("tuple", "", (further, *inside)))))
         else:
             self._looked = True
         return Observation(

@@ -352,11 +352,15 @@ def _public_view(value: Any, state: Mapping[str, Any]) -> dict[str, Any]:
     readers: dict[str, Any] = {}
     for base in reversed(cls.__mro__):
         for name, member in vars(base).items():
-            if isinstance(member, property) and name[0] != "_":
+            if isinstance(member, property) and not name.startswith("_"):
                 readers[name] = member.fget
-            elif isinstance(member, cached_property) and name[0] != "_" and name not in state:
+            elif (
+                isinstance(member, cached_property)
+                and not name.startswith("_")
+                and name not in state
+            ):
                 readers[name] = member.func
-    if not any(name[0] == "_" for name in state):
+    if not any(name.startswith("_") for name in state):
         readers = {}  # All that it knows is in plain sight already.
     elif isinstance(value, Mapping):
         readers["items()"] = lambda held: list(held.items())

@@ -50,7 +50,7 @@ def _definition(code: CodeType, file: str) -> Definition | None:
     lines = linecache.getlines(file)
     # pytest rewrites `assert`, after which no text compiles to the function's instructions.
     rewritten = any("@pytest_ar" in part.co_names for part in nested_code(code))
-    for syntax, within in _starting_at(_parse("".join(lines)), code.co_firstlineno):
+    for syntax, within in _starting_at(parsed("".join(lines)), code.co_firstlineno):
         if getattr(syntax, "name", "<lambda>") != code.co_name:
             continue
         twin = None if rewritten else compile_like(code, copied(syntax), within)
@@ -63,7 +63,7 @@ def _definition(code: CodeType, file: str) -> Definition | None:
 
 
 @lru_cache(maxsize=256)
-def _parse(text: str) -> ast.AST:
+def parsed(text: str) -> ast.AST:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text)

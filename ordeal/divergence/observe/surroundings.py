@@ -84,8 +84,8 @@ class Surroundings:
             self._warnings.clear()
             self.environment.read.clear()
 
-    def look(self, seen: Seen) -> bool:
-        """Add what has happened. Return whether any of it would last."""
+    def look(self, seen: Seen) -> tuple[str, ...]:
+        """Add what has happened. Return the labels of the globals that changed, caches too."""
         if self._calls:
             seen.append((labels.CALLS, packed(node("list", self._calls))))
         if self._warnings:
@@ -99,7 +99,7 @@ class Surroundings:
             if not labels.is_cache(label):
                 gone = packed(("note", "deleted", ()))
                 seen.append((label, gone if value is UNSET else self._camera.freeze(value)))
-        return bool(changed)
+        return tuple(changed)
 
     def restore(self) -> None:
         self.state.restore()

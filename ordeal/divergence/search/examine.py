@@ -1,5 +1,6 @@
 """One comparison from start to end: search, shrink, replay, and decide what may be claimed."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -30,6 +31,8 @@ from .tally import Tally, changed_between, features_of
 # search goes on past mismatches that do not replay, up to this many, or for this long.
 _DOUBTS = 20
 _DOUBT_SECONDS = 3.0
+_RARE = 50
+_FEWEST = 10  # Inputs on which a statement must have matched, if time cut the search short.
 _UNSOUND = ("unstable", "not_repeated", "helper_failed")
 _OUR_FAULT = ("wrong_type", "unbuilt", "refused_setup", "stale")  # The input was bad, not the code.
 
@@ -106,6 +109,7 @@ class _Examiner:
             domain, referee, hints, most, lambda done: tick("search", done), self._tally, goal
         )
         self._found = Examination(ran=self._search.features)
+        self._doubts = 0
         self._passed: set[Hashable] = set()  # The causes of accepted witnesses.
 
     def run(self) -> Examination:
@@ -126,8 +130,12 @@ class _Examiner:
         found.exercised, found.unseen = (old[0], new[0]), (old[1], new[1])
         if found.replay is None and found.reason is None:
             found.reason = self._too_little() or self._left_unseen()
-        if found.reason and (found.reason.code in _UNSOUND or not search.returned):
+        # A few inputs that reach a clock say nothing against the many that do not.
+        rare = 0 < self._doubts * _RARE < search.returned
+        if found.reason and ((found.reason.code in _UNSOUND and not rare) or not search.returned):
             self._withdraw(found.reason)
+        elif search.hurried:
+            self._withdraw(Reason("hurried"), _FEWEST)
         found.examples, found.returned = search.examples, search.returned
         skipped: Counter[str] = Counter()
         for why, count in search.skipped.most_common():
@@ -137,15 +145,16 @@ class _Examiner:
         found.notes = _notes(search, self._domain, diverged=found.replay is not None)
         return found
 
-    def _withdraw(self, why: Reason) -> None:
-        """Matches count for nothing if the comparison as a whole is unsound."""
+    def _withdraw(self, why: Reason, fewer_than: float = math.inf) -> None:
+        """Take back matches that do not amount to evidence."""
         for exercised, unseen in zip(self._found.exercised, self._found.unseen, strict=True):
-            unseen.update(dict.fromkeys(exercised, why))
-            exercised.clear()
+            for feature in [f for f, count in exercised.items() if count < fewer_than]:
+                unseen[feature] = why
+                del exercised[feature]
 
     def _look_for_witness(self) -> None:
         found, search = self._found, self._search
-        doubts, wasted = 0, 0.0
+        wasted = 0.0
         for suspect in search:
             if found.replay and found.replay.stable and search.pace.is_large(suspect.case, RUNG):
                 continue
@@ -162,8 +171,9 @@ class _Examiner:
             ):
                 search.wind_down()  # True, but it may hide a difference that people will meet.
                 continue
-            doubts, wasted = doubts + 1, wasted + time.monotonic() - began
-            if settled.stable or doubts == _DOUBTS or wasted > _DOUBT_SECONDS:
+            self._doubts += 1
+            wasted += time.monotonic() - began
+            if settled.stable or self._doubts == _DOUBTS or wasted > _DOUBT_SECONDS:
                 break
 
     def _cause(self, trial: Trial) -> Hashable:

@@ -70,6 +70,7 @@ class Search:
         returned: Those on which both sides returned normally.
         features: For each side, all that it has been seen to do.
         ended: Why the search stopped, if it was not for lack of news or at `max_examples`.
+        hurried: It stopped at its deadline.
     """
 
     def __init__(
@@ -98,6 +99,7 @@ class Search:
         self.blind: set[str] = set()
         self.features: tuple[set[int], set[int]] = (set(), set())
         self.ended = ""
+        self.hurried = False
         self.waited = 0.0
         self.samples: list[Trial] = []
         self._tried: dict[int, Gaps | None] = {}
@@ -174,7 +176,7 @@ class Search:
             self.ended = "too many inputs ran out of time"
             return 0
         if self.examples and self._is_late():
-            self.ended = "its time was up"
+            self.ended, self.hurried = "its time was up", True
             return 0
         if self._most is not None:
             return max(self._most - self.examples, 0)

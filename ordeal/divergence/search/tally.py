@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ..observe.instrument import Statement
+from ..observe.labels import GLOBAL
 from ..observe.observation import Observation
 from ..observe.reasons import Reason
 from ..observe.runner import FURTHER
 from ..observe.snapshot import thaw
 from ..observe.subject import Profile
 from ..values.spell import spell
+from ..values.terms import node
 from .referee import Referee, Trial
 from .replay import wavering
 
@@ -19,6 +21,7 @@ Features = frozenset[int]
 Verdict = Reason | str  # Or "returned" or "raised", for a call that was compared.
 
 _FOLLOWED = 24  # Inputs on which an iterator is followed further.
+_NONE: Features = frozenset()
 _RAISED = Reason("raised")
 _CUT_SHORT = Reason("cut_short")
 _NUMBERS = re.compile(r"[0-9a-fA-F-]*\d[0-9a-fA-F-]*")
@@ -51,7 +54,9 @@ class Tally:
         self._paths: Counter[tuple[Features, Features, Verdict]] = Counter()
         self._read: tuple[dict[str, Trial], dict[str, Trial]] = ({}, {})
         self._followed = 0
-        self._noisy = self._ended = self._unended = False
+        self._noisy: set[str] = set()
+        self._changed_globals: set[str] = set()
+        self._ended = self._unended = False
         # An endless iterator passes on a long start, unless the change may count past that.
         old, new = ({c for c in p.constants if type(c) in (int, float)} for p in profiles)
         sight = referee.options.max_items * FURTHER
@@ -63,8 +68,10 @@ class Tally:
         verdict: Verdict = old.kind
         if trial.mismatch:
             return
+        if old.lasting or new.lasting:
+            self._changed_globals.update(old.lasting, new.lasting)
         if trial.skipped:
-            verdict = trial.skipped._replace(detail="") if trial.stuck else trial.skipped
+            verdict = trial.skipped
         elif old.kind != "returned" and not (old.deliberate and new.deliberate):
             verdict = _RAISED
         if (old.aside or new.aside) and not trial.skipped:
@@ -85,21 +92,49 @@ class Tally:
                 read.setdefault(name, trial)
         if old.get("output") != new.get("output") and (why := self._printed(trial)):
             return self.doubt(trial, why)
-        if (a := old.get("closure")) != (b := new.get("closure")) and (
-            not (a and b) or self._referee.comparator.compare(thaw(a), thaw(b))
-        ):
+        if old.get("closure") != new.get("closure") and self._functions_differ(trial):
             return self.doubt(trial, Reason("closure"))
+        if old.get("unseen") != new.get("unseen") and (why := self._effects(trial)):
+            return self.doubt(trial, why)
         if ("cut_short" in old or "cut_short" in new) and "tails" not in self._ignored:
             return self._follow(trial)
         return None
+
+    def _varies(self, trial: Trial, code: str) -> bool:
+        """Whether the old version differs from itself in this, as when it holds a time."""
+        if code not in self._noisy and code not in self.doubts:
+            again = self._referee.once(trial.case, self._referee.full).old
+            if dict(again.aside).get(code) != dict(trial.old.aside).get(code):
+                self._noisy.add(code)
+        return code in self._noisy
+
+    def _functions_differ(self, trial: Trial) -> bool:
+        old, new = (dict(seen.aside).get("closure") for seen in (trial.old, trial.new))
+        if not (old and new):
+            return True
+        # What they answered, their instructions, and what they hold.
+        parts = list(zip(thaw(old)[2], thaw(new)[2], strict=True))
+        kept = parts[1:2] if self._varies(trial, "closure") else parts
+        return any(self._referee.comparator.compare(a, b) for a, b in kept)
+
+    def _effects(self, trial: Trial) -> Reason | None:
+        if "process" in self._ignored:
+            return None
+        frozen = (dict(seen.aside).get("unseen") for seen in (trial.old, trial.new))
+        sides = [[("step", c[2][0], c[2][1][2]) for c in thaw(f)[2]] if f else [] for f in frozen]
+        # Merely to be slower or faster is no change. To wait for another length of time is.
+        waits = all(any(c[1] == "sleep" and c[2] != (0,) for c in side) for side in sides)
+        old, new = (node("list", (c for c in side if waits or c[1] != "sleep")) for side in sides)
+        found = self._referee.comparator.compare(old, new)
+        if not found or self._varies(trial, "unseen"):
+            return None
+        return Reason("unseen", f"{spell(old, 60)} became {spell(new, 60)}")
 
     def _printed(self, trial: Trial) -> Reason | None:
         if "output" in self._ignored:
             return None
         old, new = _output(trial.old), _output(trial.new)
-        if not self._noisy and "output" not in self.doubts:
-            self._noisy = _output(self._referee.once(trial.case, self._referee.full).old) != old
-        if self._noisy:  # It prints a time or an id.
+        if self._varies(trial, "output"):
             old, new = (tuple(_NUMBERS.sub("0", text) for text in side) for side in (old, new))
         for a, b in zip(old, new, strict=True):
             if self._referee.comparator.compare(a, b):
@@ -139,8 +174,27 @@ class Tally:
 
     def close(self) -> None:
         """Judge what only the whole search shows: a variable may be read on some inputs only."""
-        if "environment" in self._ignored:
-            return
+        if "environment" not in self._ignored:
+            self._judge_variables()
+        if "globals" not in self._ignored:
+            self._judge_resets()
+
+    def _judge_resets(self) -> None:
+        """Each call starts from the first state, where emptying what is empty shows nothing."""
+        seen = {re.split(r"[.\[]", label)[0] for label in self._changed_globals}
+        old, new = ({s.resets for s in profile.reached} for profile in self._profiles)
+        for side, alone in enumerate((old - new, new - old)):
+            for statement in (
+                s for s in self._profiles[side].reached if s.resets and s.resets in alone
+            ):
+                label = GLOBAL + statement.resets
+                ran = any(statement.feature in key[:2][side] for key in self._paths)
+                if ran and label not in seen and label in self._profiles[1 - side].held:
+                    why = self.doubts.setdefault("reset", Reason("reset", statement.resets))
+                    only = frozenset([statement.feature])
+                    self._paths[(_NONE, only, why) if side else (only, _NONE, why)] += 1
+
+    def _judge_variables(self) -> None:
         alone = [sorted(a.keys() - b.keys()) for a, b in (self._read, self._read[::-1])]
         words = [
             f"only the {side} one reads {', '.join(names[:5])}"
