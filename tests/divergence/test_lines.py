@@ -88,6 +88,22 @@ CASES = {
             return count.seen
         """,
     ),
+    "unlisted": (1, "__all__ = ['f'«, 'g'¦»]\ndef f(): pass\ndef g(): pass"),
+    "nested": (1, "class Outer:\n    class Inner:\n        def f(self): return «1¦2»"),
+    "lazy": (2, "def f(): pass\n«¦def __getattr__(name): return 1»"),
+    "passed_on": (0, "async def _g(): return 1\n«async ¦»def f(): return «await ¦»_g()"),
+    "new_method": (0, "class A:\n    def f(s): return {}.get(1)\n«¦    def get(s, x): return x»"),
+    "counted": (
+        1,
+        """
+        class Order:
+            made = 0
+            def __init__(self):
+                Order.made += 1
+                self.number = Order.made
+            def total(self, x: int): return x«¦ + 1»
+        """,
+    ),
     "unreached": (2, f"import hashlib\ndef f(s: str):\n    if {HARD}:\n        return «1¦2»"),
     "condition": (
         2,
@@ -160,7 +176,7 @@ def test_a_change_gives_the_right_exit_code(report, name):
 def test_a_gap_says_what_was_not_seen(report):
     said = {line.name.split(".")[1]: line.detail for line in report.lines if line.is_gap}
     assert "no input took its branch to line 4" in said["condition"]
-    assert "the operand that changed" in said["operand"]
+    assert "no input took every way through it" in said["operand"]
     assert "shop/unread_constant.py:5, which reads it, was not exercised" in said["unread_constant"]
     assert "CACHE_U" in said["early_variable"]
 

@@ -66,6 +66,8 @@ def _removed(key: Key, entry: Entry, new: Mapping[Key, Entry]) -> SurfaceChange:
 
 
 def _altered(name: str, old: Entry, new: Entry) -> Iterator[SurfaceChange]:
+    if old.listed and not new.promised:
+        yield SurfaceChange(name, "removed", "It left `__all__`, so `import *` misses it.", True)
     if "unknown" in (old.kind, new.kind):
         return
     if old.kind in _VALUES and new.kind in _VALUES:  # A reader cannot tell these apart.

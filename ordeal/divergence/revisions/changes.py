@@ -16,6 +16,7 @@ from .project import Mention, Project
 _NOT_DATA = (".pyi", ".pyc", "py.typed", ".gitignore", ".gitkeep")
 _UNSEEN = ("Global", "Nonlocal")  # These compile to nothing, so only their function is seen to run.
 _DEFINITIONS = ("FunctionDef", "AsyncFunctionDef", "ClassDef")
+_ENUMS = frozenset(["Enum", "IntEnum", "StrEnum", "Flag", "IntFlag"])
 _PROSE = (".md", ".rst")
 _COMPILED = (".c", ".cc", ".cpp", ".h", ".pyx", ".pxd", ".rs")
 
@@ -117,19 +118,27 @@ class Changes:
             owner = scope.owner
             if owner in unused:
                 return False
-            if owner and (owner in self._alone[side] or is_special(scope.short)):
+            if owner in self._alone[side] or is_special(scope.short):
                 return True
             registers = scope.kind == "function" and not all(
                 project.is_standard(scope, maker) and maker != "register" for maker in scope.makers
             )
             return registers or any(
-                user not in unused and "__all__" not in statement.binds
+                user not in unused
+                and "__all__" not in statement.binds
+                and not (side and owner and self._is_older(user, statement, scope.short))
                 for user, statement in project.referrers(scope)
             )
 
         while used := {scope for scope in unused if scope.kind != "module" and is_used(scope)}:
             unused -= used
         return unused
+
+    def _is_older(self, user: Scope, statement: Statement, name: str) -> bool:
+        """Whether the base too has `x.name` there, which therefore does not mean a new method."""
+        twins = (s for s in self._projects[0].scopes(user.path) or () if s.name == user.name)
+        same = any(other.text == statement.text for twin in twins for other in twin.everything())
+        return same and f".{name}" in statement.words and f'"{name}' not in statement.words
 
     def _compare(self, pair: Sequence[Scope]) -> None:
         typed = any(p.reads_annotations(s) for p, s in zip(self._projects, pair, strict=True))
@@ -242,6 +251,8 @@ class Changes:
                 for first in member.statements[:1]
             }
             users += makers
+            if _ENUMS.intersection(scope.makers) and statement is not scope.header:
+                objects = set()  # Its members are constants, which the surface lists.
         bound = [f"{scope.name}.{bound}".lstrip(".") for bound in statement.binds]
         values = tuple(f"{project.modules[scope.path]}:{one}" for one in bound if by_value)
         return Change(

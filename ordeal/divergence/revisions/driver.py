@@ -210,6 +210,7 @@ class _Driver:
         def at(features: Sequence[Iterable[int]]) -> frozenset[Place]:
             return frozenset(places[s][f] for s in (0, 1) for f in features[s] if f in places[s])
 
+        files = {path for _, path, _ in job.spans}
         record = conclude(found, setting)
         fresh = record.status == "divergent" and found.replay is not None and found.replay.stable
         return Compared(
@@ -219,11 +220,11 @@ class _Driver:
             exercised=at(found.exercised),
             witnessed=at(found.witnessed) if fresh else frozenset(),
             accepted=frozenset() if fresh else at(found.witnessed),
-            arms=frozenset(
-                (side, arm.file.removeprefix(self._folders[side] + os.sep), arm.line, arm.column)
+            arms=tuple(
+                ((side, path, arm.line, arm.column), arm.feature in found.exercised[side])
                 for side, profile in enumerate(profiles)
                 for arm in profile.arms
-                if arm.feature in found.exercised[side]
+                if (path := arm.file.removeprefix(self._folders[side] + os.sep)) in files
             ),
             unseen=tuple(
                 (places[side][feature], reason)

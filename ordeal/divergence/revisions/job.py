@@ -123,7 +123,8 @@ class Compared(NamedTuple):
         reached: Those that it could have run.
         accepted: Those that a reviewed witness ran.
         unseen: Those that ran and were not compared, with why.
-        arms: The operands in them that were exercised. None for a test, which sees only lines.
+        arms: Whether each conditional operand in them was exercised. None for a test, which sees
+            only lines.
     """
 
     name: str
@@ -134,7 +135,7 @@ class Compared(NamedTuple):
     witnessed: frozenset[Place] = frozenset()
     accepted: frozenset[Place] = frozenset()
     unseen: tuple[tuple[Place, Reason], ...] = ()
-    arms: frozenset[Arm] | None = frozenset()
+    arms: tuple[tuple[Arm, bool], ...] | None = ()
 
 
 def option_name(name: str) -> str:

@@ -36,14 +36,14 @@ class Ledger:
         self._witnessed: dict[Place, str] = {}
         self._accepted: dict[Place, str] = {}
         self._unseen: dict[Place, Reason] = {}
-        self._arms: set[Arm] = set()
+        self._arms: dict[Arm, bool] = {}
         self._tested: set[Place] = set()
 
     def add(self, result: Compared) -> None:
         if result.arms is None:
             self._tested |= result.exercised
-        else:
-            self._arms |= result.arms
+        for arm, taken in result.arms or ():
+            self._arms[arm] = taken or self._arms.get(arm, False)
         for place in result.exercised:
             self._exercised[place][result.name] = None
         for place in result.witnessed:
@@ -78,15 +78,22 @@ class Ledger:
         return bool(old) and old == new and not blind
 
     def shown_by(self, change: Change) -> frozenset[Place]:
-        """The statements at which a witness is a witness of this change."""
+        """The statements whose running bears on a change."""
         if self.is_settled_by_import(change):
             return frozenset()
         if change.kind == "call" and not self._ran_on_import(change):
             return change.needs | {change.place}
         return change.needs | change.one_of | {change.place}
 
+    def blamed_at(self, change: Change) -> frozenset[Place]:
+        """Those at which a witness is this change's. Far away, `.name` may be another class's."""
+        places = self.shown_by(change)
+        if change.kind == "import" and change.one_of:
+            return frozenset(p for p in places if p in change.one_of or p[1] == change.place[1])
+        return places
+
     def is_witnessed(self, change: Change) -> bool:
-        return not self.shown_by(change).isdisjoint(self._witnessed)
+        return not self.blamed_at(change).isdisjoint(self._witnessed)
 
     def times_exercised(self, change: Change) -> int:
         """By how many functions and tests."""
@@ -96,7 +103,9 @@ class Ledger:
         )
         if change.kind != "call":
             return min([*counts, *some], default=0)
-        whole = change.arms <= self._arms or change.place in self._tested
+        whole = (
+            all(self._arms.get(arm, True) for arm in change.arms) or change.place in self._tested
+        )
         called = min(counts, default=0) if whole else 0
         return max([called, *some]) if self._ran_on_import(change) else called
 
@@ -106,7 +115,7 @@ class Ledger:
                 return Marked("unused", "no code of both revisions refers to it")
             return Marked("exercised", "import, which gave the same value")
         places = sorted(self.shown_by(change))
-        if by := _first(places, self._witnessed):
+        if by := _first(sorted(self.blamed_at(change)), self._witnessed):
             return Marked("witnessed", by)
         reasons = [self._unseen[place] for place in places if place in self._unseen]
         if overriding := [reason for reason in reasons if reason.overrides]:
@@ -141,7 +150,7 @@ class Ledger:
             where = f"{missing[0][1]}:{missing[0][2]}, which reads it," if missing else "its class"
             return Marked("not compared", f"{where} was not exercised. {_SHOW}")
         if not missing:
-            return Marked("not compared", f"no input ran the operand that changed. {_SHOW}")
+            return Marked("not compared", f"no input took every way through it. {_SHOW}")
         if change.place in self._exercised:
             return Marked(
                 "not compared", f"no input took its branch to line {missing[0][2]}. {_SHOW}"

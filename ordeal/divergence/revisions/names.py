@@ -4,13 +4,19 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+_PYTHON_2 = (
+    *("cmp", "coerce", "delslice", "div", "getslice", "hex", "idiv", "long", "nonzero", "oct"),
+    *("rdiv", "setslice", "unicode"),
+)
+
 
 def is_public(module: str) -> bool:
     return not any(part.startswith("_") for part in module.split(".")[1:])
 
 
 def is_special(name: str) -> bool:
-    return name.startswith("__") and name.endswith("__")
+    """Whether Python, or a library, may call a method of this name unasked."""
+    return name.startswith("__") and name.endswith("__") and name[2:-2] not in _PYTHON_2
 
 
 def is_prefix(text: str, name: str) -> bool:

@@ -29,7 +29,8 @@ class Statement:
         parent, block: The statement that it stands under, and in which of its blocks.
         branches: The first statement of each block that it chooses between.
         lambdas: The text and line of each lambda's body.
-        arms: The text, line and column of each operand that runs only on some condition.
+        arms: The text, line and column of each operand that runs only on some condition. A
+            negative column stands for a condition with no `else` turning out false.
     """
 
     line: int
@@ -150,7 +151,7 @@ class _Reader:
         for node in body:
             if isinstance(node, ast.If) and _is_skipped_on_import(node.test, on_import):
                 found += self.read(node.orelse, scope, parent, block)
-            elif _is_inert(node, scope):
+            elif _is_inert(node, scope, parent):
                 continue
             elif on_import and isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
                 self._define(node, scope)
@@ -202,13 +203,13 @@ def _is_skipped_on_import(test: ast.expr, on_import: bool) -> bool:
     return on_import and ast.unparse(test) == "__name__ == '__main__'"
 
 
-def _is_inert(node: Any, scope: Scope) -> bool:
+def _is_inert(node: Any, scope: Scope, parent: Statement | None) -> bool:
     if isinstance(node, _FUNCTIONS):
         return "overload" in map(_last_name, node.decorator_list)
     if isinstance(node, ast.AnnAssign):
         return node.value is None and scope.kind != "class"
     if isinstance(node, ast.Pass):  # In a function, it shows that its branch was taken.
-        return scope.kind != "function"
+        return scope.kind != "function" or parent is None
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
@@ -256,6 +257,8 @@ def _describe(node: Any, named: bool = True) -> Statement:
             annotations.append(argument.annotation)
             argument.annotation = None
         annotations.append(node.returns)
+    if isinstance(node, ast.ClassDef):
+        node.bases = [base for base in node.bases if getattr(base, "id", "") != "object"]
     skipped = (*_BLOCKS, "returns", "type_params", "type_comment", *([] if named else ["name"]))
     parts = [value for name, value in ast.iter_fields(node) if name not in skipped]
     if isinstance(node, ast.AnnAssign):
@@ -293,14 +296,17 @@ def _describe(node: Any, named: bool = True) -> Statement:
         ),
         of_self=frozenset(own[True] - own[False]),
         lambdas=tuple((_dump(n), n.body.lineno) for n in nodes if isinstance(n, ast.Lambda)),
-        arms=tuple((_dump(arm), arm.lineno, arm.col_offset) for n in nodes for arm in _arms(n)),
+        arms=tuple(arm for part in (node, *nodes) for arm in _arms(part)),
     )
 
 
-def _arms(node: ast.AST) -> list[ast.expr]:
-    if isinstance(node, ast.IfExp):
-        return [node.body, node.orelse]
-    return node.values[1:] if isinstance(node, ast.BoolOp) else []
+def _arms(node: ast.AST) -> Iterator[tuple[str, int, int]]:
+    operands = [node.body, node.orelse] if isinstance(node, ast.IfExp) else []
+    for operand in node.values[1:] if isinstance(node, ast.BoolOp) else operands:
+        yield _dump(operand), operand.lineno, operand.col_offset
+    bare = [node.test] if isinstance(node, ast.If) and not node.orelse else []
+    for test in node.ifs if isinstance(node, ast.comprehension) else bare:
+        yield f"not {_dump(test)}", test.lineno, -1 - test.col_offset
 
 
 def _dump(part: object) -> str:

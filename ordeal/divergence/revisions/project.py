@@ -21,7 +21,7 @@ Mention = tuple[Scope, Statement]
 _FURTHEST = 400  # Callers that are traced from one change.
 _READS_ANNOTATIONS = re.compile(rb"__annotations__|get_type_hints|get_annotations|signature\(")
 # The standard library's own readers of annotations.
-_ANNOTATED = frozenset(["dataclass", "NamedTuple", "TypedDict", "register", "singledispatch"])
+_ANNOTATED = frozenset(["dataclass", "NamedTuple", "register", "singledispatch"])
 _PROPERTY_PARTS = ("setter", "getter", "deleter")
 
 

@@ -42,6 +42,7 @@ class Entry(NamedTuple):
         likeness: A function's code or a constant's value, by which it is known under a new name.
         promised: Callers are meant to use it: it is in `__all__`, if there is one.
         written: Where the source of its code is, and for a class its own.
+        listed: It is in `__all__`.
         bases: The exceptions that a class derives from.
     """
 
@@ -51,6 +52,7 @@ class Entry(NamedTuple):
     likeness: str = ""
     promised: bool = True
     written: tuple[Home, ...] = ()
+    listed: bool = False
     awaited: bool = False
     bases: tuple[str, ...] = ()
 
@@ -170,35 +172,42 @@ def _written(subject: Subject, checkout: str) -> tuple[Home, ...]:
 
 def public_names(module: ModuleType, checkout: str) -> Iterator[tuple[str, bool]]:
     """Yield what the project defines or deliberately re-exports, and whether it is promised."""
-    listed = getattr(module, "__all__", None)
+    listed = vars(module).get("__all__")
     for name in dict.fromkeys([*(listed or ()), *vars(module)]):
-        promised = listed is None or name in listed
-        if name.startswith("_") and not (listed and promised and not name.startswith("__")):
+        named = listed is not None and name in listed
+        if type(name) is not str or name.startswith("__" if named else "_"):
             continue
-        value = getattr(module, name, module)
-        if isinstance(value, ModuleType):
-            continue
-        if callable(value) and not isinstance(value, Enum):
-            home = getattr(value, "__module__", None) or module.__name__
-            offered = home == module.__name__ or hasattr(module, "__path__") or not is_public(home)
-            generated = isinstance(value, type) and home == module.__name__
-            if (generated or _is_in(value, checkout)) and (offered or (listed and promised)):
-                yield name, promised
-        elif (name.isupper() and name != "TYPE_CHECKING" and len(name) > 2) or (
-            listed and promised
-        ):
-            yield name, promised
+        try:
+            offered = _is_offered(module, name, named, checkout)
+        except Exception:  # A lazy import, or a proxy that raises at any touch.
+            offered = named
+        if offered:
+            yield name, listed is None or named
 
 
-def members(cls: type, checkout: str) -> Iterator[tuple[str, bool]]:
+def _is_offered(module: ModuleType, name: str, named: bool, checkout: str) -> bool:
+    value = getattr(module, name, module)
+    if isinstance(value, ModuleType):
+        return False
+    if not callable(value) or isinstance(value, Enum):
+        return named or (name.isupper() and name != "TYPE_CHECKING" and len(name) > 2)
+    home = getattr(value, "__module__", None) or module.__name__
+    meant = named or home == module.__name__ or hasattr(module, "__path__") or not is_public(home)
+    generated = isinstance(value, type) and home == module.__name__
+    return meant and (generated or _is_in(value, checkout))
+
+
+def members(cls: object, checkout: str) -> Iterator[tuple[str, bool]]:
     """Yield a class's public members, if the project wrote them, and whether each is promised."""
+    if not isinstance(cls, type):
+        return
     found: dict[str, Any] = {}
     for base in reversed(cls.__mro__):
         if _is_in(base, checkout):
             found.update(vars(base))
     abstract = getattr(cls, "_is_protocol", False)
     for name, member in found.items():
-        private = name.startswith("_") and not name.endswith("__")
+        private = name.startswith("_") and not is_special(name)
         if (
             private
             or name in _MACHINERY
@@ -215,5 +224,8 @@ def members(cls: type, checkout: str) -> Iterator[tuple[str, bool]]:
             yield name, True
             if getattr(member, "fset", None):
                 yield name + SETTER, True
+        elif isinstance(member, type) and member.__qualname__ == f"{cls.__qualname__}.{name}":
+            yield name, False
+            yield from ((f"{name}.{inner}", False) for inner, _ in members(member, checkout))
         elif type(member) in ATOMS and name in vars(cls) and not is_special(name):
             yield name, False

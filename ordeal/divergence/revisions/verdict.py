@@ -54,6 +54,7 @@ def judge(
         *_line_gaps(marks, records, plan.gaps),
     ]
     lines = [_line(work, change, marked, hidden(marked.detail)) for change, marked in marks.items()]
+    matched = {record.name for record in records if record.status == "no_divergence_observed"}
     report = ReportRecord(
         REPORT_SCHEMA,
         target,
@@ -62,6 +63,8 @@ def judge(
         [
             replace(c, detail=hidden(c.detail), accepted=reasons.get((c.name, c.kind), ""))
             for c in plan.surface
+            # A plain function that returns a coroutine is awaited as before.
+            if not (c.kind == "kind" and c.name in matched)
         ],
         [hidden(gap) for gap in gaps],
         [Line(x.side, x.file, x.line, x.text) for x in lines if x.mark == "not reached"],
@@ -122,7 +125,7 @@ def _records(
             record = replace(
                 record, accepted=reasons.get((record.name, record.card.artifact_id), "")
             )
-            ran = {c for c in marks if not result.witnessed.isdisjoint(work.ledger.shown_by(c))}
+            ran = {c for c in marks if not result.witnessed.isdisjoint(work.ledger.blamed_at(c))}
             if ran and not record.accepted:
                 first = next((name for name, cause in causes.items() if ran <= cause), "")
                 record = replace(record, same_cause=first)

@@ -160,7 +160,8 @@ class World:
             if key not in found and key.module in self._modules:
                 entry = entry_at(self._modules[key.module], key.path, self._checkout)
                 if entry is not None:
-                    found[key] = entry._replace(promised=promised)
+                    listed = key.path in (vars(self._modules[key.module]).get("__all__") or ())
+                    found[key] = entry._replace(promised=promised, listed=listed)
         return found
 
     def _public(self, inside: str) -> Iterator[tuple[Key, bool]]:
@@ -168,11 +169,9 @@ class World:
             listed = [(inside, True)] if inside else public_names(module, self._checkout)
             for path, promised in listed:
                 yield Key(name, path), promised
-                value = getattr(module, path, None)
-                for member, firm in (
-                    members(value, self._checkout) if isinstance(value, type) else ()
-                ):
-                    yield Key(name, f"{path}.{member}"), promised and firm
+                with suppress(Exception):  # Its own entry says that it cannot be inspected.
+                    for member, firm in members(getattr(module, path), self._checkout):
+                        yield Key(name, f"{path}.{member}"), promised and firm
 
     def imported(self) -> Imported:
         """Say what the imports did, after making those that the changed code makes late."""
