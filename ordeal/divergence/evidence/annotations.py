@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ...report.visible import visible
+from .documents import outcome_of
 from .records import ChangedLine, ReportRecord
 
 _LONGEST = 2000
@@ -20,8 +21,9 @@ def _commands(report: ReportRecord) -> Iterator[str]:
             and record.status == "divergent"
             and not (record.accepted or record.same_cause)
         ):
-            seen, new = record.card.observations, record.card.revisions.new
-            told = f"{record.card.witness.call}\nold: {seen.old.summary}\nnew: {seen.new.summary}"
+            card, new = record.card, record.card.revisions.new
+            old_did, new_did = outcome_of(card, "old"), outcome_of(card, "new")
+            told = f"{card.witness.call}\nold: {old_did}\nnew: {new_did}"
             lines = [x for x in report.lines if x.mark == "witnessed" and x.detail == record.name]
             place = _place(lines) if lines else {"file": new.file, "line": new.line}
             yield _command("error", told, title=f"{record.name} behaves differently", **place)

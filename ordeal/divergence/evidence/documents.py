@@ -1,6 +1,7 @@
 """One function's record as a document, for any renderer."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from ...report.document import (
     Block,
@@ -17,7 +18,7 @@ from ...report.document import (
 )
 from ...report.words import count
 from ..values.names import short
-from .records import Binding, CardRecord, FunctionRecord, Line, Seen, Status
+from .records import Binding, CardRecord, FunctionRecord, Line, Status
 
 TONES: dict[Status, Tone] = {
     "divergent": "bad",
@@ -26,6 +27,8 @@ TONES: dict[Status, Tone] = {
     "proven_equivalent": "good",
 }
 _LINES = 12
+_LONG, _SHORT = 200, 60
+_WHOLE = ("result", "outcome", "exception")
 
 
 def function_document(record: FunctionRecord, saved: Sequence[str]) -> Document:
@@ -64,11 +67,28 @@ def _effort(record: FunctionRecord) -> str:
     )
 
 
-def _outcome(seen: Seen, card: CardRecord) -> str:
-    where = card.observations.first_difference.where
-    lines = [seen.summary, *([f"at {seen.location}"] if seen.location else [])]
-    lines += [f"{label}: {text}" for label, text in seen.after.items() if where.startswith(label)]
+def outcome_of(card: CardRecord, side: Literal["old", "new"]) -> str:
+    """Say what one side did. Of a long value, only the part that differs is of use."""
+    place = card.observations.first_difference
+    seen, part = getattr(card.observations, side), getattr(place, side)
+    summary = str(seen.summary)
+    if is_long(card) and place.where not in _WHOLE:
+        summary = f"{summary[:_SHORT]}…" if len(summary) > _SHORT else summary
+        return f"{summary}\n{place.where}: {part}"
+    lines = [summary, *([f"at {seen.location}"] if seen.location else [])]
+    lines += [
+        f"{name}: {text}" for name, text in seen.after.items() if place.where.startswith(name)
+    ]
     return "\n".join(lines)
+
+
+def is_long(card: CardRecord) -> bool:
+    sides, where = (
+        (card.observations.old, card.observations.new),
+        card.observations.first_difference.where,
+    )
+    after = (text for seen in sides for name, text in seen.after.items() if where.startswith(name))
+    return any(len(text) > _LONG for text in (*(seen.summary for seen in sides), *after))
 
 
 def _label(side: str, binding: Binding) -> str:
@@ -77,13 +97,13 @@ def _label(side: str, binding: Binding) -> str:
 
 
 def evidence_blocks(card: CardRecord) -> Iterator[Block]:
-    seen, replay, place = card.observations, card.replay, card.observations.first_difference
+    replay, place = card.replay, card.observations.first_difference
     yield Code(card.witness.call, "Witness" if replay.stable else "Input")
     yield SideBySide(
-        Code(_outcome(seen.old, card), _label("old", card.revisions.old)),
-        Code(_outcome(seen.new, card), _label("new", card.revisions.new)),
+        Code(outcome_of(card, "old"), _label("old", card.revisions.old)),
+        Code(outcome_of(card, "new"), _label("new", card.revisions.new)),
     )
-    whole = place.where in ("result", "outcome", "exception")
+    whole = place.where in _WHOLE
     difference = (
         f"the {place.where}" if whole else f"{place.where} (old: {place.old}, new: {place.new})"
     )

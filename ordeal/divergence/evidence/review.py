@@ -120,14 +120,15 @@ def _causes(report: ReportRecord) -> Iterator[Block]:
     for index, record in enumerate(causes):
         assert record.card is not None
         echoes = [f for f in divergent if f.same_cause == record.name]
-        notes = list(record.notes)
+        # How a search chose its inputs matters little once it has a witness.
+        notes, method = ([], record.notes) if record.examples else (list(record.notes), [])
         notes += [
             f"The same lines make {f.name} differ: card {f.card.artifact_id}."
             for f in echoes
             if f.card
         ]
         shown = [Heading(record.name), *evidence_blocks(record.card), *note_blocks(notes)]
-        fine = tuple(fine_print(record.card))
+        fine = (*note_blocks(method), *fine_print(record.card))
         yield from [*shown, PageOnly(fine)] if index < _WITNESSES else [PageOnly((*shown, *fine))]
     if rest := causes[_WITNESSES:]:
         yield from (Heading("Also divergent"), Text(", ".join(record.name for record in rest)))

@@ -27,7 +27,7 @@ _MACHINERY = frozenset(
         *("init", "new", "del", "hash", "getattr", "getattribute", "setattr", "delattr", "dir"),
         *("class_getitem", "init_subclass", "subclasshook", "post_init", "set_name", "get", "set"),
         *("delete", "reduce", "reduce_ex", "getstate", "setstate", "getnewargs", "deepcopy"),
-        *("exit", "aexit", "sizeof", "attrs_post_init"),
+        *("exit", "aexit", "sizeof", "attrs_post_init", "annotate", "annotate_func"),
     ]
 )
 

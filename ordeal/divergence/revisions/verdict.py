@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...report.words import count
+from ..evidence.documents import is_long
 from ..evidence.records import (
     REPORT_SCHEMA,
     ChangedLine,
@@ -43,6 +44,8 @@ def judge(
     reasons = {(entry.name, entry.id): entry.reason for entry in accepted}
     nearest = (work.functions[key] for key in work.schedule.order if key in work.functions)
     results = [result for result in (*nearest, *work.tests) if result.record]
+    # Of the witnesses of one cause, the first is shown: the nearest that is easy to read.
+    results.sort(key=lambda r: bool(r.record and r.record.card and is_long(r.record.card)))
     pairs = list(zip(_records(work, results, marks, reasons), results, strict=True))
     if not work.job.only_reached:  # A named target's functions are listed as they are written.
         written = {str(key): index for index, key in enumerate(plan.keys)}
