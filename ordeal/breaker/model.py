@@ -5,33 +5,27 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ..core.events import OnEvent, ignore
-from . import values
-from .advice import Search
-from .gate import Gate, under_both_rules
-from .limits import Assertions, Limits
-from .live_result import LiveRun
-from .matrix import BlindSpots, cross
-from .run import Run, simulate
-from .service import Service
-from .settings import BreakerConfig, Outage, Traffic, each_kind
+from ..core.validate import convert
+from .config.breaker import BreakerConfig
+from .config.outage import DRILL, INCIDENT, Outage, each_kind, outages
+from .config.traffic import Traffic
+from .config.values import Count, instance, refusal, store
+from .gate.gate import Gate, gates
+from .gate.limits import Assertions, Limits
+from .gate.matrix import BlindSpots
+from .live.result import LiveRun
+from .live.service import Service
+from .search.advice import Search
+from .simulate.run import Run, simulate
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-MAX_OUTAGES = 50
-
-DRILL = Outage("http_503")
-INCIDENT = Outage("timeout")
+Outages = Outage | Sequence[Outage]
 
 
-def outages(name: str, given: object) -> tuple[Outage, ...]:
-    """Check a list of outages, or a single one, and drop repeats."""
-    found: dict[Outage, None] = {}
-    for each in [given] if isinstance(given, Outage) else values.listed(name, given):
-        found[values.instance(name, each, Outage)] = None
-    if not 0 < len(found) <= MAX_OUTAGES:
-        raise values.refusal(name, given, f"expected from 1 to {MAX_OUTAGES} outages.")
-    return tuple(found)
+def _tolerated(given: Outages | None) -> tuple[Outage, ...]:
+    return () if given is None else outages("tolerate", given, least=0)
 
 
 @dataclass(frozen=True)
@@ -40,19 +34,27 @@ class BreakerModel:
 
     In every method `trip_within` is in seconds from the outage's start, and `recover_within` in
     seconds from its end. `assertions` is what the gate asks of a drill; an incident is always held
-    to both limits.
+    to both limits. `tolerate` is the outages through which the breaker must stay closed.
     """
 
     config: BreakerConfig = field(default_factory=BreakerConfig)
     traffic: Traffic = field(default_factory=Traffic)
 
     def __post_init__(self) -> None:
-        values.instance("config", self.config, BreakerConfig)
-        values.instance("traffic", self.traffic, Traffic)
+        instance("config", self.config, BreakerConfig)
+        instance("traffic", self.traffic, Traffic)
+        if origin := self.config.origin:
+            around = dict(origin.traffic)
+            store(self, "traffic", self.traffic.filled(around))
+            if origin.needs_time_limiter and self.traffic.timeout < around.get("timeout", 0):
+                problem = "the client gives up before the time limiter, with another exception. "
+                raise refusal(
+                    "timeout", self.traffic.timeout, f"{problem}Pass it to from_spring too."
+                )
 
     def simulate(self, outage: Outage = DRILL) -> Run:
-        """Play one outage."""
-        return simulate(self.config, self.traffic, values.instance("outage", outage, Outage))
+        """Play one outage. If anything is random, this is the run of `traffic.seed`."""
+        return simulate(self.config, self.traffic, instance("outage", outage, Outage))
 
     def gate(
         self,
@@ -62,14 +64,12 @@ class BreakerModel:
         assertions: Assertions = "trips_and_recovers",
         trip_within: float = 10,
         recover_within: float = 10,
+        tolerate: Outages = (),
     ) -> Gate:
         """Judge the drill as a release gate would, and see whether the incident bears it out."""
         limits = Limits(assertions, trip_within, recover_within)
-        drills, incidents = (
-            under_both_rules(self.config, self.traffic, values.instance(name, outage, Outage))
-            for name, outage in (("drill", drill), ("incident", incident))
-        )
-        return Gate(limits, *drills, *incidents)
+        pair = [instance("drill", drill, Outage)], [instance("incident", incident, Outage)]
+        return gates(limits, self.config, self.traffic, *pair, _tolerated(tolerate))[0]
 
     def blind_spots(
         self,
@@ -79,13 +79,16 @@ class BreakerModel:
         assertions: Assertions = "trips_and_recovers",
         trip_within: float = 10,
         recover_within: float = 10,
+        tolerate: Outages = (),
     ) -> BlindSpots:
         """Cross every drill with every incident. None stands for an outage of each kind."""
         limits = Limits(assertions, trip_within, recover_within)
         rows = () if drills is None else outages("drills", drills)
         columns = () if incidents is None else outages("incidents", incidents)
         every = each_kind([*rows, *columns] or [DRILL], self.traffic)
-        return cross(self.config, self.traffic, limits, rows or every, columns or every)
+        rows, columns = rows or every, columns or every
+        cells = gates(limits, self.config, self.traffic, rows, columns, _tolerated(tolerate))
+        return BlindSpots(rows, columns, cells)
 
     def search(
         self,
@@ -95,6 +98,7 @@ class BreakerModel:
         assertions: Assertions = "trips_and_recovers",
         trip_within: float = 10,
         recover_within: float = 10,
+        tolerate: Outages = (),
         choices: Mapping[str, Iterable[object]] | None = None,
         max_settings: int = 100_000,
         executor: "Executor | None" = None,
@@ -109,20 +113,21 @@ class BreakerModel:
             max_settings: Stop after simulating this many.
             executor: Runs the simulations, in batches. The answer is the same with any.
         """
-        from .search import Problem, search
-        from .space import build_space, usual_choices
+        from .search.searcher import Problem, search
+        from .search.space import build_space, usual_choices
 
         limits = Limits(assertions, trip_within, recover_within)
-        problem = Problem(self.config, self.traffic, limits, outages("incidents", incidents))
+        asked = outages("incidents", incidents), _tolerated(tolerate)
+        problem = Problem(self.config, self.traffic, limits, *asked)
         if choices is None:
-            choices = usual_choices(self.config, self.traffic)
+            choices = usual_choices(self.config, self.traffic, tolerate=bool(problem.tolerate))
         elif not isinstance(choices, Mapping):
-            raise values.refusal("choices", choices, "expected a dict from settings to values.")
+            raise refusal("choices", choices, "expected a dict from settings to values.")
         return search(
             problem,
             outages("drills", drills) if drills else (),
             build_space(self.config, self.traffic, choices),
-            values.count("max_settings", max_settings),
+            convert(max_settings, Count, key="max_settings"),
             executor,
             on_event or ignore,
         )
@@ -140,13 +145,13 @@ class BreakerModel:
 
         This takes `traffic.duration` of real time.
         """
-        from .live import drill
+        from .live.drill import drill
 
         return drill(
             self.config,
             self.traffic,
-            values.instance("outage", outage, Outage),
-            values.instance("service", service, Service),
+            instance("outage", outage, Outage),
+            instance("service", service, Service),
             Limits("trips_and_recovers", trip_within, recover_within),
             on_event or ignore,
         )

@@ -1,14 +1,15 @@
 """All that `ordeal breaker` has to say."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..report.document import Block, Case, Document, Heading, Text
-from .advice import Search
-from .gate import Gate
-from .limits import TONES, Status
-from .live_result import LiveRun
-from .matrix import BlindSpots
-from .result import Playable
+from .gate.gate import Gate
+from .gate.limits import TONES, Status
+from .gate.matrix import BlindSpots
+from .gate.result import Playable
+from .live.result import LiveRun
+from .search.advice import Search
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,27 +37,32 @@ class Review(Playable):
         return self._worst.status
 
     def document(self) -> Document:
-        gate, more = self.gate.document(), self._beyond_the_gate()
-        lead = () if self._worst is self.gate else (Text(f"In the model: {gate.verdict}"),)
-        blocks = (*lead, *gate.blocks, *more.blocks)
-        return Document(gate.title, more.verdict, more.tone, blocks, gate.cases + more.cases)
+        gate, worst = self.gate.document(), self._worst
+        lead = () if worst is self.gate else (Text(f"In the model: {gate.verdict}"),)
+        matrix = Heading("Blind spots"), *self.blind_spots.blocks()
+        blocks = (*lead, *gate.blocks, *self._live_blocks(), *matrix, *self._fix_blocks())
+        cases = tuple(
+            Case(
+                f"live drill: {live.model.outage.kind}",
+                "error" if live.status == "inconclusive" else live.status,
+                live.headline,
+            )
+            for live in self.live
+        )
+        return Document(gate.title, worst.headline, TONES[worst.status], blocks, gate.cases + cases)
 
-    def _beyond_the_gate(self) -> Document:
-        blocks: list[Block] = []
-        cases = []
+    def _live_blocks(self) -> Iterator[Block]:
         for live in self.live:
-            blocks.append(Heading(f"Live drill: {live.model.outage.name(live.model.traffic)}"))
-            blocks += Text(live.headline, TONES[live.status]), *live.blocks()
-            outcome = "error" if live.status == "inconclusive" else live.status
-            cases.append(Case(f"live drill: {live.model.outage.kind}", outcome, live.headline))
-        blocks += Heading("Blind spots"), *self.blind_spots.blocks()
+            yield Heading(f"Live drill: {live.model.outage.name(live.model.traffic)}")
+            yield Text(live.headline, TONES[live.status])
+            yield from live.blocks()
+
+    def _fix_blocks(self) -> tuple[Block, ...]:
         if self.search is not None:
-            blocks += Heading("Smallest fix"), Text(self.search.headline), *self.search.blocks()
-        elif self.gate.results[1] == "missed" or self.gate.fragile:
-            blocks.append(Text("To find the smallest fix, add --search."))
-        worst = self._worst
-        title, tone = "The settings as given", TONES[worst.status]
-        return Document(title, worst.headline, tone, tuple(blocks), tuple(cases))
+            return Heading("Smallest fix"), Text(self.search.headline), *self.search.blocks()
+        if self.gate.results[1] == "missed" or self.gate.fragile:
+            return (Text("To find the smallest fix, add --search."),)
+        return ()
 
     def rows(self) -> list[dict[str, object]]:
         return self.gate.rows()
@@ -70,11 +76,9 @@ class Review(Playable):
         }
 
     def to_html(self) -> str:
-        from .page import render
-
-        fixes = self.search.fixes if self.search is not None else ()
-        configs = [fix.config for fix in fixes]
-        return render(self.gate, self._beyond_the_gate(), self.blind_spots.incidents, configs)
+        fixes = [fix.config for fix in self.search.fixes] if self.search is not None else []
+        more = *self._live_blocks(), *self._fix_blocks()
+        return self.gate.page(self.blind_spots.incidents, fixes, more, self.document())
 
     def __repr__(self) -> str:
         return f"<Review {self.status}: {self.gate!r}>"

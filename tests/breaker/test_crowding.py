@@ -1,6 +1,6 @@
 import random
 
-from ordeal.breaker import crowding
+from ordeal.breaker.config import crowding
 
 
 def test_the_peak_of_any_stretch_equals_a_plain_count(monkeypatch):

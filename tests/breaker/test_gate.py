@@ -5,6 +5,7 @@ import pytest
 
 from ordeal import BreakerConfig, BreakerModel, ConfigError, Outage, Traffic
 from ordeal.breaker import BreakerPlan
+from ordeal.breaker.gate import what_if
 
 from .cases import ERRORS_503, EVERY, REFUSED, SLOW, TIMEOUTS, model, recorded, replay
 
@@ -193,7 +194,8 @@ def test_bad_arguments_are_refused(ask):
 
 
 @pytest.mark.slow
-def test_every_result_suits_a_notebook():
+def test_every_result_suits_a_notebook(monkeypatch):
+    monkeypatch.setattr(what_if, "_BUDGET", 1)
     pandas = pytest.importorskip("pandas")
     review = BreakerPlan().run(search=True)
     for result in review, review.gate, review.blind_spots, review.search, review.gate.drill:

@@ -73,7 +73,7 @@ def test_the_command_fails_a_service_that_is_not_set_as_modelled(serve, cli, tmp
     result, html = json.loads(done.stdout), (tmp_path / "gate.html").read_text("utf-8")
     assert (done.returncode, result["passed"], result["protected"]) == (1, True, True)
     assert (result["live"][0]["tripped_at"], result["live"][0]["agrees"]) == (None, False)
-    assert html.index("The real breaker never trips") < html.index('id="player"')
+    assert '"lead":["The real breaker never trips' in html
     assert "s3cret" not in done.stdout + done.stderr + html + repr(service)
 
 

@@ -7,20 +7,19 @@ from dataclasses import FrozenInstanceError, replace
 import pytest
 
 from ordeal import BreakerConfig, BreakerModel, ConfigError, Outage, Traffic
-from ordeal.breaker import crowding, machine, simulation
-from ordeal.breaker.page.recording import record
+from ordeal.breaker.config import crowding
+from ordeal.breaker.page.recording import calls_drawn
+from ordeal.breaker.simulate import direct, machine, simulation
 
-from .cases import EVERY, TIMEOUTS, model, random_case, recorded, replay
+from .cases import EVERY, TIMEOUTS, figures, model, random_case, recorded, replay, wild_case
 from .reference import Reference
 
 NAN, INF = float("nan"), float("inf")
 
 
-def figures(run):
-    return [list(each) for each in run.transitions], run.permitted, run.rejected, run.max_in_flight
-
-
-@pytest.mark.parametrize("name", ["resilience4j.jsonl", "reports.jsonl"])
+@pytest.mark.parametrize(
+    "name", ["resilience4j.jsonl", "resilience4j-extended.jsonl", "reports.jsonl"]
+)
 def test_every_recorded_resilience4j_run_is_reproduced(name):
     lines = recorded(name)
     assert lines
@@ -33,7 +32,7 @@ def test_every_recorded_resilience4j_run_is_reproduced(name):
 @pytest.mark.parametrize("seed", range(4))
 def test_the_model_matches_a_naive_reference(seed, monkeypatch):
     # Small batches make the simulation look for a stretch to skip at nearly every call.
-    monkeypatch.setattr(simulation, "_BATCH", [1, 3, 16, 128][seed])
+    monkeypatch.setattr(direct, "_BATCH", [1, 3, 16, 128][seed])
     monkeypatch.setattr(crowding, "_BLOCK", [1024, 16, 3, 1][seed])
     rng = random.Random(seed)
     for _ in range(120):
@@ -43,9 +42,10 @@ def test_the_model_matches_a_naive_reference(seed, monkeypatch):
 
 
 def test_every_view_of_a_run_tells_the_same_story():
+    """The events come from another way of feeding the breaker than the figures do."""
     rng = random.Random(11)
-    for _ in range(100):
-        breaker, outage = random_case(rng)
+    for _ in range(150):
+        breaker, outage = wild_case(rng)
         run = breaker.simulate(outage)
         kinds = Counter(event.kind for event in run.events)
         changes = tuple((e.at, e.state) for e in run.events if e.kind == "transition")
@@ -53,9 +53,11 @@ def test_every_view_of_a_run_tells_the_same_story():
         assert changes == run.transitions
         assert max(event.in_flight for event in run.events) == run.max_in_flight
         assert [event.at for event in run.events] == sorted(event.at for event in run.events)
-        assert record(breaker.config, breaker.traffic, outage).run == run
+        _, *drawn = calls_drawn(run)
+        totals = [sum(map(int.__mul__, row[::2], row[1::2])) for row in drawn]
+        assert totals == [run.permitted, run.rejected]
         assert run.causes
-        assert breaker.gate(outage, outage).document().verdict
+        assert breaker.gate(outage, outage, tolerate=outage).document().verdict
 
 
 def test_events_say_how_each_result_was_counted():
@@ -124,6 +126,15 @@ def test_runs_that_would_fill_the_memory_are_refused(monkeypatch):
         (BreakerConfig, "window_type", ["sliding", 3]),
         (BreakerConfig, "records", [["timeouts"], 5, [["timeout"]], None]),
         (BreakerConfig, "probe_at_boundary", ["false", 0]),
+        (BreakerConfig, "wait_multiplier", [0, NAN]),
+        (BreakerConfig, "wait_jitter", [1, -0.1]),
+        (BreakerConfig, "max_wait_half_open", [0]),
+        (Traffic, "attempts", [0, 1.5, 10**6]),
+        (Traffic, "retry_on", [["5xx"]]),
+        (Traffic, "rate", [0, NAN]),
+        (Traffic, "bulkhead_wait", [1]),
+        (Traffic, "latency", [{}, {"p50": 2, "p99": 1}, {"p101": 1}, {"mean": 1}, {"p50": "1"}]),
+        (Outage, "share", [-0.1, 50, NAN]),
         (Traffic, "interval", [0, -1, 0.0001, 0.0015, NAN]),
         (Traffic, "duration", [0, INF, 1e9]),
         (Traffic, "latency", [-0.1]),

@@ -1,9 +1,13 @@
 import random
+import re
+from dataclasses import replace
+from urllib.parse import urlencode
 
 import pytest
 
 from ordeal import BreakerConfig, BreakerModel, Outage, Traffic
-from ordeal.breaker import BreakerPlan
+from ordeal.breaker import BreakerPlan, Limits, LiveCall, LiveRun
+from ordeal.breaker.gate import what_if
 
 from .cases import ERRORS_503, EVERY, REFUSED, SLOW, TIMEOUTS, model
 
@@ -17,7 +21,6 @@ DRILL, ASSERTIONS, INCIDENT = (
     "Gate assertions",
     "Production incident",
 )
-TIE = "A call just as the wait ends"
 
 
 @pytest.fixture(scope="module")
@@ -84,39 +87,127 @@ def test_the_story_from_false_confidence_to_slow_calls(page, example):
     assert requests == [example]
 
 
-def test_any_choice_shows_what_python_computes(page, example):
-    faults = {
-        "HTTP 503 errors": ERRORS_503,
-        "5 s timeouts": TIMEOUTS,
-        "Refused connections": REFUSED,
-        "Slow 4 s successes": SLOW,
-    }
-    controls = {
-        RECORDS: {"HTTP 5xx only": ["http_5xx"], "Every exception": EVERY},
-        THRESHOLD: {"Off": None, "2 s": 2, "3 s": 3},
-        WAIT: {"5 s": 5, "10 s": 10, "30 s": 30, "120 s": 120},
-        TIE: {"Is a probe": True, "Is rejected (Resilience4j)": False},
-        DRILL: faults,
-        INCIDENT: faults,
-        ASSERTIONS: {"Trips only": "trips", "Trips and recovers": "trips_and_recovers"},
-    }
-    rng = random.Random(5)
-    page.goto(example)
-    for _ in range(8):
-        labels = {control: rng.choice(list(options)) for control, options in controls.items()}
-        for control, label in labels.items():
-            choose(page, control, label)
-        records, slow, wait, tie, drill, incident, asks = (controls[c][labels[c]] for c in controls)
-        breaker = model(
-            records=records, slow_call_threshold=slow, wait_open=wait, probe_at_boundary=tie
-        )
-        gate = breaker.gate(drill, incident, assertions=asks)
-        shown = [page.text_content(f"#{part}") for part in ("headline", "cause", "fragility")]
+def matrix(page):
+    return page.eval_on_selector_all(
+        "#matrix td",
+        "all => all.map(cell => [cell.textContent, cell.className.match(/o-(good|bad|warn)/)[1]])",
+    )
+
+
+def as_setting(name, slug):
+    if name == "records":
+        return slug.split("-")
+    return {"none": None, "true": True, "false": False}[slug] if slug.isalpha() else float(slug)
+
+
+@pytest.mark.parametrize(
+    ("traffic", "tolerate"),
+    [
+        (Traffic(), [Outage("http_503", 10, 12)]),
+        (Traffic(duration=44, attempts=2, bulkhead=4), []),
+    ],
+    ids=["tolerate", "retry and bulkhead, cut short"],
+)
+def test_any_choice_shows_what_python_computes(page, tmp_path, traffic, tolerate):
+    plan = BreakerPlan(BreakerModel(traffic=traffic), tolerate=tolerate)
+    page.goto(plan.run().write_report(tmp_path / "gate.html").as_uri())
+    slugs = page.evaluate("Object.entries(data.controls).map(([name, menu]) => [name, menu.slugs])")
+    faults = {each.kind: each for each in (ERRORS_503, TIMEOUTS, REFUSED, SLOW)}
+    rng, seen = random.Random(5), set()
+    for _ in range(25):
+        page.evaluate("chooseFrom", "#" + urlencode({name: rng.choice(all) for name, all in slugs}))
+        chosen = {
+            name: all[index]
+            for (name, all), index in zip(slugs, page.evaluate("menus.map(chosen)"), strict=True)
+        }
+        drill, incident = faults[chosen.pop("drill")], faults[chosen.pop("incident")]
+        asked = {"assertions": chosen.pop("assertions"), "tolerate": tolerate}
+        paced = replace(traffic, timeout=float(chosen.pop("timeout")))
+        config = BreakerConfig(**{name: as_setting(name, slug) for name, slug in chosen.items()})
+        breaker = BreakerModel(config, paced)
+        gate = breaker.gate(drill, incident, **asked)
+        shown = page.evaluate("['headline', 'cause', 'fragility'].map(id => byId(id).textContent)")
         assert shown == [gate.headline, gate.cause, gate.fragility]
-        assert row(page, "Calls rejected") == [
-            str(gate.drill.rejected),
-            str(gate.incident.rejected),
+        cells = [cell for row in gate.table().rows for cell in row[1:]]
+        assert page.locator("#table tbody td").all_text_contents() == [
+            getattr(c, "text", c) for c in cells
         ]
+        assert page.locator("#incident-causes li").all_text_contents() == [
+            c.text for c in gate.incident.causes
+        ]
+        assert page.locator("#easily li").last.text_content() in " ".join(gate.summary().split())
+        table = breaker.blind_spots([*faults.values()], [*faults.values()], **asked).blocks()[0]
+        assert matrix(page) == [[cell.text, cell.tone] for row in table.rows for cell in row[2:]]
+        seen.add(gate.verdict)
+    assert len(seen) > 1
+
+
+def test_nothing_stale_or_wrongly_green_is_left_after_a_change(page, example):
+    page.goto(example)
+    assert ["caught", "warn"] in matrix(page)
+    assert [text for text, tone in matrix(page) if tone == "good"] == ["protected"]
+    assert "--search" in page.inner_text("main")
+    choose(page, RECORDS, "Every exception")
+    choose(page, THRESHOLD, "2 s")
+    choose(page, "Client timeout", "2 s")
+    assert page.inner_text("#headline").endswith("protected from 2 s timeouts.")
+    assert page.locator(".o-verdict:visible").count() == 1
+    assert not re.search("False confidence|BLIND|--search", page.inner_text("main"))
+
+
+def test_the_address_keeps_the_choices(page, example):
+    page.goto(example)
+    choose(page, RECORDS, "Every exception")
+    choose(page, "Window size", "20 calls")
+    choose(page, "Minimum calls", "5")
+    choose(page, "Failure rate", "30%")
+    page.locator("#matrix td").nth(6).click()
+    address, shown = page.url, page.inner_text("main")
+    assert address.endswith(
+        "&window_size=20&minimum_calls=5&failure_rate=30&drill=timeout&incident=refused"
+    )
+    page.reload()
+    assert page.inner_text("main") == shown
+    press(page, "Back to the given settings")
+    assert page.url == example
+    page.goto(f"{example}#wait_open=30&records=<b>&nonsense")
+    page.wait_for_url(f"{example}#wait_open=30")
+    assert page.locator("select.changed").count() == 1
+
+
+def test_a_page_of_long_runs_offers_fewer_choices_and_says_so(page, monkeypatch):
+    monkeypatch.setattr(what_if, "_BUDGET", 1)
+    page.set_content(model().gate().to_html())
+    assert "are fixed here: exceptions recorded" in page.inner_text("#cut-back")
+    choose(page, INCIDENT, "HTTP 503 errors")
+    assert row(page, "Result") == ["PASS", "protected"]
+
+
+def test_a_stage_can_be_chosen(page, example):
+    page.goto(example)
+    press(page, "Gate verdict")
+    assert (clock(page), page.inner_text("#stages [aria-current]")) == (29, "Gate verdict")
+    assert page.inner_text("#now").startswith("Gate verdict: The gate says PASS")
+
+
+def test_nothing_is_cut_off_on_a_phone(page, example):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(example)
+    spare = "all => all.map(e => e.scrollWidth - e.clientWidth + e.scrollHeight - e.clientHeight)"
+    assert set(page.eval_on_selector_all("#player .o-table", spare)) == {0}
+    assert page.locator("#matrix td:text-is('BLIND'):visible").count() == 3
+
+
+def test_a_live_drill_that_fails_leads_only_for_the_given_settings(page, monkeypatch):
+    monkeypatch.setattr(what_if, "_BUDGET", 1)
+    good = model(records=EVERY, wait_open=4)
+    review = BreakerPlan(good).run()
+    live = LiveRun(good.simulate(), Limits(), (LiveCall(0, 0, 0.1, 200),), 1, 0, 0.5)
+    page.set_content(replace(review, live=(live,)).to_html())
+    assert page.inner_text("#headline") == live.headline
+    choose(page, DRILL, "5 s timeouts")
+    assert page.inner_text("#headline").startswith("Agree: the gate passes")
+    assert live.headline not in page.inner_text("main")
 
 
 def test_playing_stepping_and_rewinding(page, example):
@@ -154,13 +245,13 @@ def test_the_keyboard_reaches_everything_on_a_narrow_screen(page, example):
     assert page.evaluate("document.documentElement.scrollWidth") == 340
     keys = {"records": "ArrowDown", "next": "Enter", "time": "ArrowRight"}
     visited = []
-    for _ in range(13):
+    for _ in range(22):
         page.keyboard.press("Tab")
         visited.append(page.evaluate("document.activeElement.id"))
         if visited[-1] in keys:
             page.keyboard.press(keys[visited[-1]])
-    assert visited[:7] == page.eval_on_selector_all("#inputs select", "all => all.map(e => e.id)")
-    assert visited[7:] == ["reset", "play", "next", "restart", "speed", "time"]
+    assert visited[:11] == page.eval_on_selector_all("#inputs select", "all => all.map(e => e.id)")
+    assert visited[11:] == ["reset", "play", "next", "restart", "speed", "time", *[""] * 5]
     assert row(page, "Result") == ["PASS", "protected"]
     assert page.inner_text("#now").startswith("Drill 10.1 s")
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from ordeal import BreakerConfig, ConfigError
-from ordeal.breaker.spring.durations import parse_duration
+from ordeal.breaker.config.spring.durations import parse_duration
 
 from .cases import EVERY, FIXTURES
 
@@ -97,7 +97,7 @@ def test_profiles(read, tmp_path):
     override = "resilience4j.circuitbreaker.instances.email.minimumNumberOfCalls: 25"
     (tmp_path / "application-prod.yml").write_text(override)
     assert read(text, "email", profiles=["prod"]).minimum_calls == 25
-    with pytest.raises(ConfigError, match=r"application-prod\.yml: line 1: .* profile 'prod'"):
+    with pytest.raises(ConfigError, match="only with the profile 'prod'"):
         read(text.partition("---")[0], "email")
     assert read(text, "payments") == PAYMENTS
 
@@ -139,14 +139,11 @@ def test_a_list_of_classes_replaces_that_of_the_base(read, lines, records):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("automaticTransitionFromOpenToHalfOpenEnabled: true", "not modelled"),
-        ("max-wait-duration-in-half-open-state: 5s", "maxWaitDurationInHalfOpenState"),
-        ("enableExponentialBackoff: yes", "not modelled"),
-        ("enableRandomizedWait: true", "not modelled"),
-        ("initialState: METRICS_ONLY", "not modelled"),
-        ("recordFailurePredicate: com.shop.Bad", "not modelled"),
-        ("recordResultPredicate: com.shop.Bad", "not modelled"),
-        ("ignoreExceptionPredicate: com.shop.Bad", "not modelled"),
+        ("automaticTransitionFromOpenToHalfOpenEnabled: maybe", "true or false"),
+        ("initialState: SHUT", "METRICS_ONLY"),
+        ("recordFailurePredicate: com.shop.Bad", '"com.shop.Bad" = []'),
+        ("ignoreExceptionPredicate: com.shop.Bad", "depends on your code"),
+        ("ringBufferSizeInClosedState: 5", "only by old versions"),
         ("slidingWindowSiz: 5", "Did you mean 'slidingWindowSize'"),
         ("slidingWindowSize: 0", "is '0'"),
         ("slidingWindowSize: [1, 2]", "single value"),
@@ -169,14 +166,6 @@ def test_a_key_that_cannot_be_honoured_is_refused_by_name(read, line, words):
     assert words in str(refusal.value)
 
 
-def test_an_unmodelled_key_is_refused_only_where_it_acts(read):
-    text = "resilience4j.circuitbreaker.configs.default.enableRandomizedWait: true\n"
-    with pytest.raises(ConfigError, match="enableRandomizedWait"):
-        read(text + instance())
-    off = "enableRandomizedWait: false", "maxWaitDurationInHalfOpenState: 0", "initialState: CLOSED"
-    assert read(text + instance(*off)) == LIBRARY
-
-
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 CONFIGS = "resilience4j.circuitbreaker.configs: "
 
@@ -197,12 +186,12 @@ CONFIGS = "resilience4j.circuitbreaker.configs: "
         ("resilience4j.circuitbreaker.slidingWindowSize: 5", "expected instances"),
         ("a:\n\tb: 1", "line 2: .* not tabs"),
         ("a: \0", "not valid YAML"),
-        ("a: é".encode("cp1252"), "not UTF-8"),
+        ("a: é".encode("cp1252"), "as UTF-8"),
         ("[" * 100_000, "nest"),
         ("[" * 70 + "]" * 70, "nested more than"),
-        ("a: &a [*a]", "nested more than"),
-        ("a: &a {<<: *a}", "nested more than"),
-        (BOMB, "expands to over"),
+        ("a: &a [*a]", "no anchor"),
+        ("a: &a {<<: *a}", "no anchor"),
+        (BOMB, "expands to more"),
         ("#" * (2 << 20), "larger than the limit"),
         ("x: ${x}${x}\n" + instance("slidingWindowSize: ${x}"), "never resolve"),
     ],

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
-from ..frame import Commands, add_command, add_report_options
+from ..frame import Commands, UsageError, add_command, add_report_options
 
 if TYPE_CHECKING:
     from ordeal.core.events import OnEvent
@@ -24,10 +24,21 @@ def register(commands: Commands) -> None:
         ),
         examples=[
             "ordeal breaker --example --html gate.html",
+            "ordeal breaker src/main/resources/application.yml --profile prod",
             "ordeal breaker --search",
             "ordeal breaker -c ordeal.toml --live",
         ],
         json_keys=("verdict", "passed", "protected", "fragile", "drill", "incident"),
+    )
+    parser.add_argument(
+        "file",
+        nargs="?",
+        metavar="SPRING_FILE",
+        help="an application.yml or .properties, whose Resilience4j breakers are all judged",
+    )
+    parser.add_argument("--instance", metavar="NAME", help="judge only this one of them")
+    parser.add_argument(
+        "--profile", metavar="NAME", action="append", help="an active Spring profile; repeatable"
     )
     source = parser.add_mutually_exclusive_group()
     source.add_argument(
@@ -49,7 +60,19 @@ def register(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace, on_event: OnEvent) -> Verdict:
-    from ordeal.breaker import BreakerPlan
+    from ordeal.breaker import BreakerPlan, review_file
 
-    plan = BreakerPlan() if args.example else BreakerPlan.load(args.config or "ordeal.toml")
-    return plan.run(search=args.search, live=args.live, on_event=on_event)
+    if args.example and (args.file or args.instance or args.profile):
+        raise UsageError("--example takes no Spring file, instance or profile.", args.parser)
+    if args.example:
+        return BreakerPlan().run(search=args.search, live=args.live, on_event=on_event)
+    return review_file(
+        args.file,
+        config=args.config,
+        instance=args.instance,
+        profiles=args.profile
+        and [name for each in args.profile for name in each.split(",") if name],
+        search=args.search,
+        live=args.live,
+        on_event=on_event,
+    )

@@ -1,9 +1,4 @@
-// Looks up a run that Python computed, and plays it. No breaker logic belongs here.
-"use strict";
-
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const pooled = (position) => data.pool[position];
+// Draws what the controls select, and plays it.
 
 // The replay's sixty inspection seconds. Each run is fitted into its stage.
 const END = 60;
@@ -23,6 +18,7 @@ let view; // What the controls select.
 let time = 0;
 let step = 0; // The latest event played. Several can share one moment.
 let frame = null;
+let lastChanged = null;
 
 function make(tag, className, ...children) {
   const element = document.createElement(tag);
@@ -33,9 +29,11 @@ function make(tag, className, ...children) {
 
 const seconds = (value) => `${+value.toFixed(3)} s`;
 const share = (at) => (100 * Math.min(at, data.duration)) / data.duration;
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const menus = Object.keys(data.controls);
 const chosen = (name) => byId(name).selectedIndex;
-const label = (name) => data.controls[name].labels[chosen(name)];
-const count = (name) => data.controls[name].labels.length;
+const label = (name) => byId(name).selectedOptions[0].text;
+const isChanged = (name) => chosen(name) !== data.controls[name].own;
 const stateName = (state) => state.replace("_", "-");
 const inspectionTime = (stage, at) => stage.from + ((stage.to - stage.from) * at) / data.duration;
 
@@ -43,32 +41,6 @@ function spanning(element, from, to) {
   element.style.left = `${share(from)}%`;
   element.style.width = `${share(to) - share(from)}%`;
   return element;
-}
-
-function select() {
-  const position = data.settings.reduce((sum, name) => sum * count(name) + chosen(name), 0);
-  const candidate = data.candidates[position];
-  const [assertions, drill, incident] = ["assertions", "drill", "incident"].map(chosen);
-  const faults = count("drill");
-  const [headline, cause, fragility, tone, gate, production] = pooled(
-    candidate.verdicts[(assertions * faults + drill) * faults + incident],
-  );
-  const run = (index, column) => ({
-    ...pooled(candidate.drawings[index]),
-    causes: pooled(candidate.causes[index]),
-    column: pooled(column),
-  });
-  return {
-    tone,
-    breaker: pooled(candidate.text),
-    headline: pooled(headline),
-    cause: pooled(cause),
-    fragility: pooled(fragility),
-    gate: pooled(gate),
-    production: pooled(production),
-    drill: run(drill, candidate.drills[assertions][drill]),
-    incident: run(incident, candidate.incidents[incident]),
-  };
 }
 
 function listEvents() {
@@ -142,39 +114,79 @@ function drawRun(name, title, tallest) {
   byId(`${name}-causes`).replaceChildren(...run.causes.map((text) => make("li", "", text)));
 }
 
+function heading(scope, ...children) {
+  const head = make("th", "", ...children);
+  head.scope = scope;
+  return head;
+}
+
 function drawFigures() {
-  const cell = ([text, tone]) => make("td", `o-${tone}`, text);
-  const rows = data.metrics.map((name, row) => {
-    const head = make("th", "", name);
-    head.scope = "row";
-    return make("tr", "", head, cell(view.drill.column[row]), cell(view.incident.column[row]));
-  });
-  byId("table").tBodies[0].replaceChildren(...rows);
-  const incident = (name) => view.incident.column[data.metrics.indexOf(name)];
+  const cell = ([text, tone] = ["", "plain"]) => make("td", `o-${tone}`, text);
+  const [drill, incident] = [view.drill.column, view.incident.column];
+  const names = [...new Set([...drill.keys(), ...incident.keys()])];
+  byId("table").tBodies[0].replaceChildren(
+    ...names.map((name) => make("tr", "", heading("row", name), cell(drill.get(name)), cell(incident.get(name)))),
+    make("tr", "result", heading("row", "Result"), cell(view.gate), cell(view.production)),
+  );
   const metrics = [
     ["Gate", view.gate],
     ["Production", view.production],
-    ["Incident trips", incident("Trips")],
-    ["Incident closes", incident("Closes")],
-    ["Calls into the outage", incident("Calls into the outage")],
-    ["Most calls in flight", incident("Most calls in flight")],
+    ["Incident trips", incident.get("Trips")],
+    ["Incident closes", incident.get("Closes")],
+    ["Calls into the outage", incident.get("Calls into the outage")],
+    ["Most calls in flight", incident.get("Most calls in flight")],
   ];
   byId("metrics").replaceChildren(
     ...metrics.map(([name, [text, tone]]) => make("div", `o-${tone}`, `${name} `, make("b", "", text))),
   );
 }
 
+function drawMatrix() {
+  const names = data.names[chosen("timeout")].map(capital);
+  const rows = view.matrix.map(({ gate, cells }, drill) => {
+    const boxes = cells.map(([text, tone], incident) => {
+      const box = make("td", `o-status o-${tone}`, text);
+      box.dataset.incident = names[incident];
+      box.classList.toggle("chosen", drill === chosen("drill") && incident === chosen("incident"));
+      box.addEventListener("click", () => choose({ drill, incident }));
+      return box;
+    });
+    return make("tr", "", heading("row", `${names[drill]}: `, make("b", "", gate[0])), ...boxes);
+  });
+  const heads = ["Drill \\ incident", ...names].map((name) => heading("col", name));
+  byId("matrix").tHead.replaceChildren(make("tr", "", ...heads));
+  byId("matrix").tBodies[0].replaceChildren(...rows);
+  const rest = data.left_out ? ` The text report has ${data.left_out} more of your outages.` : "";
+  byId("matrix-key").textContent = view.key + rest;
+}
+
 function load() {
-  view = select();
+  // Where not every combination was computed, the menu that was changed last wins.
+  const wanted = () => Object.fromEntries(menus.map((name) => [name, chosen(name)]));
+  const kept = data.shaping.includes(lastChanged) ? lastChanged : data.shaping.find(isChanged);
+  if (shapeOf(wanted()) < 0) {
+    for (const name of data.shaping) if (name !== kept) byId(name).selectedIndex = data.controls[name].own;
+  }
+  view = judge(wanted());
+  const asGiven = !menus.some(isChanged);
+  if (asGiven && data.lead) {
+    view.cause = `In the model: ${view.headline} ${view.cause}`;
+    [view.headline, view.tone] = data.lead;
+  }
+  for (const name of ["drill", "incident"]) {
+    data.names[chosen("timeout")].forEach((text, index) => (byId(name).options[index].text = capital(text)));
+  }
   view.events = listEvents();
   byId("verdict").className = `o-verdict o-${view.tone}`;
   byId("sign").textContent = SIGNS[view.tone];
   for (const id of ["headline", "cause", "fragility"]) byId(id).textContent = view[id];
-  let changed = false;
-  for (const [name, control] of Object.entries(data.controls)) {
-    changed = byId(name).classList.toggle("changed", chosen(name) !== control.own) || changed;
-  }
-  byId("reset").setAttribute("aria-disabled", !changed);
+  for (const name of menus) byId(name).classList.toggle("changed", isChanged(name));
+  byId("reset").setAttribute("aria-disabled", asGiven);
+  byId("given").hidden = !asGiven;
+  byId("not-given").hidden = asGiven || !byId("given").querySelector("h2");
+  byId("traffic").textContent = `Traffic: ${data.traffic[chosen("timeout")]}.`;
+  byId("easily").replaceChildren(...view.easily.map(([text, tone]) => make("li", `o-${tone}`, text)));
+  drawMatrix();
   const tallest = Math.max(4, ...view.drill.peaks, ...view.incident.peaks);
   drawRun("drill", "Gate drill", tallest);
   drawRun("incident", "Production incident", tallest);
@@ -256,17 +268,53 @@ function play() {
   frame = requestAnimationFrame(advance);
 }
 
-function reset() {
-  for (const [name, control] of Object.entries(data.controls)) byId(name).selectedIndex = control.own;
+function choose(indexes) {
+  for (const [name, index] of Object.entries(indexes)) byId(name).selectedIndex = index;
   load();
+  const changed = menus.filter(isChanged).map((name) => [name, data.controls[name].slugs[chosen(name)]]);
+  try {
+    history.replaceState(null, "", changed.length ? `#${new URLSearchParams(changed)}` : location.href.split("#")[0]);
+  } catch {
+    // A notebook's frame has no address of its own.
+  }
+}
+
+// Whatever the address does not name, or names wrongly, is as given.
+function chooseFrom(address) {
+  const named = new URLSearchParams(address.slice(1));
+  const index = ([name, { slugs, own }]) => [name, slugs.includes(named.get(name)) ? slugs.indexOf(named.get(name)) : own];
+  lastChanged = null;
+  choose(Object.fromEntries(Object.entries(data.controls).map(index)));
 }
 
 for (const [name, control] of Object.entries(data.controls)) {
-  byId(name).append(...control.labels.map((text) => new Option(text)));
+  const menu = make("select", "", ...control.labels.map((text) => new Option(text)));
+  const title = make("label", "", control.label);
+  menu.id = title.htmlFor = name;
+  const group = byId(control.group);
+  group.insertBefore(make("div", "", title, menu), group.querySelector(":scope > :has(button)"));
 }
-byId("stages").append(...STAGES.map(({ name }) => make("li", "", name)));
-byId("inputs").addEventListener("change", load);
-byId("reset").addEventListener("click", reset);
+const size = (name) => data.controls[name].labels.length;
+const fixed = menus.filter((name) => size(name) === 1 && name !== "slow_call_threshold");
+if (fixed.length || data.shapes.length < data.shaping.map(size).reduce((a, b) => a * b)) {
+  const names = (fixed.length ? fixed : data.shaping).map((name) => data.controls[name].label.toLowerCase());
+  const how = fixed.length ? "are fixed here" : "change one at a time";
+  byId("cut-back").textContent = `These runs take long to compute, so some settings ${how}: ${names.join(", ")}.`;
+  byId("cut-back").hidden = false;
+}
+byId("stages").append(
+  ...STAGES.map(({ name, from }) => {
+    const button = make("button", "", name);
+    button.addEventListener("click", () => stopAt(from));
+    return make("li", "", button);
+  }),
+);
+byId("inputs").addEventListener("change", (event) => {
+  lastChanged = event.target.id;
+  choose({});
+});
+byId("reset").addEventListener("click", () => chooseFrom(""));
+window.addEventListener("hashchange", () => chooseFrom(location.hash));
 byId("play").addEventListener("click", () => (frame === null ? play() : stopAt(time, step)));
 byId("restart").addEventListener("click", () => stopAt(0, 0));
 byId("time").addEventListener("input", () => stopAt(+byId("time").value));
@@ -275,7 +323,7 @@ byId("next").addEventListener("click", () => {
   if (next) stopAt(next.time, step + 1);
   else stopAt(END);
 });
-byId("traffic").textContent = `Traffic: ${data.traffic}.`;
+for (const banner of document.querySelectorAll("#player .ordeal-fragment > .o-verdict")) banner.remove();
 byId("without-script").replaceWith(byId("without-script").querySelector("style"));
 byId("player").hidden = false;
-reset();
+chooseFrom(location.hash);

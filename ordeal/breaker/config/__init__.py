@@ -1,0 +1,1 @@
+"""What a run is made of: the breaker, the traffic and the outage. Times are in seconds."""

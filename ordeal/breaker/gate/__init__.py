@@ -1,0 +1,1 @@
+"""Holding runs to their limits, and setting a drill against an incident."""

@@ -1,0 +1,1 @@
+"""The same outage, in front of a running service."""

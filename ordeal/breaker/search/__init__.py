@@ -1,0 +1,1 @@
+"""The smallest change that protects production, and the drills that a gate lacks."""

@@ -1,0 +1,1 @@
+"""Playing traffic against the one state machine, and explaining what it did."""

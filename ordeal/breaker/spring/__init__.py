@@ -1,1 +1,0 @@
-"""Reading a Resilience4j breaker from Spring Boot YAML, as Spring itself would bind it."""
