@@ -9,6 +9,7 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from ordeal.breaker import BreakerConfig, BreakerModel, BreakerPlan, Outage, Traffic
 
@@ -24,7 +25,11 @@ LIBRARY_DEFAULTS = BreakerConfig(
     records=EVERY.records,
     probe_at_boundary=False,
 )
+TIMED = BreakerConfig(
+    auto_half_open=True, max_wait_half_open=1, wait_multiplier=2, max_wait_open=20
+)
 NEVER_JUDGES = BreakerConfig(window_type="time", minimum_calls=1_000_000)
+SPREAD = Traffic(interval=0.01, duration=CALLS / 100, latency={"p50": 0.05, "p99": 1})
 INCIDENTS = [Outage("http_503"), Outage("timeout"), Outage("refused"), Outage("slow")]
 
 Work = Callable[[], object]
@@ -47,11 +52,23 @@ def peak_mib(work: Work) -> float:
     return peak / (1 << 20)
 
 
-def steady(config: BreakerConfig, calls: int, *, down: float, latency: float = 0.1) -> Work:
+def steady(
+    config: BreakerConfig,
+    calls: int,
+    *,
+    down: float,
+    latency: float = 0.1,
+    share: float = 1,
+    **more: Any,
+) -> Work:
     """A hundred calls a second, with 503s for the share `down` of the run."""
     duration = calls / 100
-    outage = Outage("http_503", duration * (1 - down) / 2, duration * (1 + down) / 2, latency)
-    return partial(BreakerModel(config, Traffic(interval=0.01, duration=duration)).simulate, outage)
+    outage = Outage(
+        "http_503", duration * (1 - down) / 2, duration * (1 + down) / 2, latency, share
+    )
+    return partial(
+        BreakerModel(config, Traffic(interval=0.01, duration=duration, **more)).simulate, outage
+    )
 
 
 def listed(calls: int, *, fresh: bool) -> Work:
@@ -95,6 +112,11 @@ def main() -> None:
         "A list of arrivals": listed(CALLS, fresh=False),
         "The same, with checking and indexing the list": listed(CALLS, fresh=True),
         "No call can be skipped: all fail, and it never trips": steady(NEVER_JUDGES, CALLS, down=1),
+        "Timers and backoff, outage throughout": steady(TIMED, CALLS, down=1),
+        "Three attempts, outage throughout": steady(EVERY, CALLS, down=1, attempts=3),
+        "One call in a hundred fails, throughout": steady(EVERY, CALLS, down=1, share=0.01),
+        "Latencies by percentile": partial(BreakerModel(EVERY, SPREAD).simulate, Outage()),
+        "A bulkhead, outage for 1% of the run": steady(EVERY, CALLS, down=0.01, bulkhead=25),
         "Worst case: a change of state at every call": steady(
             BreakerConfig(wait_open=0.001), CALLS, down=1, latency=0.005
         ),
