@@ -117,6 +117,7 @@ def main() -> None:
         "One call in a hundred fails, throughout": steady(EVERY, CALLS, down=1, share=0.01),
         "Latencies by percentile": partial(BreakerModel(EVERY, SPREAD).simulate, Outage()),
         "A bulkhead, outage for 1% of the run": steady(EVERY, CALLS, down=0.01, bulkhead=25),
+        "A bulkhead, and no call can be skipped": steady(NEVER_JUDGES, CALLS, down=1, bulkhead=25),
         "Worst case: a change of state at every call": steady(
             BreakerConfig(wait_open=0.001), CALLS, down=1, latency=0.005
         ),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..core.events import OnEvent, ignore
 from ..core.validate import convert
@@ -44,7 +44,7 @@ class BreakerModel:
         instance("config", self.config, BreakerConfig)
         instance("traffic", self.traffic, Traffic)
         if origin := self.config.origin:
-            around = dict(origin.traffic)
+            around: dict[str, Any] = dict(origin.traffic)
             store(self, "traffic", self.traffic.filled(around))
             if origin.needs_time_limiter and self.traffic.timeout < around.get("timeout", 0):
                 problem = "the client gives up before the time limiter, with another exception. "

@@ -9,7 +9,7 @@ import pytest
 from ordeal import BreakerConfig, BreakerModel, ConfigError, Outage, Traffic
 from ordeal.breaker.config import crowding
 from ordeal.breaker.page.recording import calls_drawn
-from ordeal.breaker.simulate import direct, machine, simulation
+from ordeal.breaker.simulate import direct, layered, machine, simulation
 
 from .cases import EVERY, TIMEOUTS, figures, model, random_case, recorded, replay, wild_case
 from .reference import Reference
@@ -58,6 +58,23 @@ def test_every_view_of_a_run_tells_the_same_story():
         assert totals == [run.permitted, run.rejected]
         assert run.causes
         assert breaker.gate(outage, outage, tolerate=outage).document().verdict
+
+
+def test_skipping_past_limiters_changes_no_figure(monkeypatch):
+    monkeypatch.setattr(layered, "_BATCH", 4)
+    rng = random.Random(6)
+    for _ in range(60):
+        breaker, outage = random_case(rng)
+        limits = {"bulkhead": rng.choice([3, 30]), "rate_limit": rng.choice([None, 5, 10])}
+        waits = {"bulkhead_wait": rng.choice([0, 1]), "rate_wait": rng.choice([0, 2])}
+        traffic = replace(
+            breaker.traffic, arrivals=None, retry_inside=rng.random() < 0.3, **limits, **waits
+        )
+        runs = []
+        for skips in True, False:
+            monkeypatch.setattr(layered.Layered, "skips", skips)
+            runs.append(BreakerModel(breaker.config, traffic).simulate(outage))
+        assert runs[0] == runs[1]
 
 
 def test_events_say_how_each_result_was_counted():

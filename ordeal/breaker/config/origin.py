@@ -1,7 +1,6 @@
 """What a breaker brings along from the file that it was read from."""
 
 from dataclasses import dataclass
-from typing import Any
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Origin:
     file: str
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    traffic: tuple[tuple[str, Any], ...] = ()
+    traffic: tuple[tuple[str, object], ...] = ()
     needs_time_limiter: bool = False
 
     def to_dict(self) -> dict[str, object]:

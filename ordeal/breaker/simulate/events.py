@@ -51,6 +51,8 @@ class CallEvent:
 
 
 class _Listener(Layered):
+    skips = False
+
     def __init__(self, config: BreakerConfig, traffic: Traffic, outage: Outage) -> None:
         super().__init__(Breaker(config, traffic), traffic, outage)
         self.log: list[CallEvent] = []

@@ -2,27 +2,30 @@
 
     retry ▶ lock ▶ breaker ▶ retry inside ▶ rate limiter ▶ timeout ▶ bulkhead ▶ dependency
 
-Each layer hands the next one a function, to be told when and how the call ended.
+Each layer hands the next one a function, to be told when and how the call ended. Long stretches
+of healthy calls that no limiter holds back are counted and not stepped through.
 """
 
 from collections import deque
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from heapq import heappop, heappush
 from itertools import count
 
 from ..config.outage import Outage
 from ..config.traffic import Traffic
 from ..config.values import millis
-from .fates import Fates, Outcome, mark_of
+from .fates import Fates, Outcome, fate, mark_of
 from .machine import NEVER, Breaker
 from .simulation import Simulation, calls_before
+from .windows import CLEAN
 
 Action = Callable[[int], None]
 Done = Callable[[int, Outcome], None]
 
 # At equal times, what ends comes before what begins.
 _ENDS, _BEGINS = 0, 1
+_BATCH = 128
 
 
 class _Call:
@@ -35,6 +38,8 @@ class _Call:
 
 
 class Layered(Simulation):
+    skips = True
+
     def __init__(self, breaker: Breaker, traffic: Traffic, outage: Outage) -> None:
         super().__init__(breaker, traffic, outage)
         self._fates = Fates(breaker.config, traffic, outage, lambda fate, spoilt: (fate, spoilt))
@@ -46,6 +51,9 @@ class Layered(Simulation):
         self._for_bulkhead: deque[_Call] = deque()
         self._queued = self._running = self._spoilt_running = 0
         self._cycle, self._turns = 0, traffic.rate_limit or 0
+        self._put_off = 0  # Attempts that were retries, or had to wait for a limiter.
+        self._tally: tuple[int, ...] = ()
+        self._calm_since = 0
 
     @property
     def spoilt(self) -> int:
@@ -57,13 +65,53 @@ class Layered(Simulation):
 
     def advance(self, until: int) -> None:
         stop = calls_before(self.ticks, until)
-        for now in self.ticks[self.next_arrival : stop]:
-            self._run(now + 1, _ENDS)
-            self._attempt(0, now)
+        while self.next_arrival < stop:
+            if self.skips and stop - self.next_arrival > _BATCH:
+                self._skip_quiet(stop)
+            first, self.next_arrival = self.next_arrival, min(stop, self.next_arrival + _BATCH)
+            for now in self.ticks[first : self.next_arrival]:
+                self._run(now + 1, _ENDS)
+                self._attempt(0, now)
             self.limit_memory(len(self._agenda) + len(self._for_lock))
-        self.next_arrival = stop
         self._run(until, _BEGINS)
         self.breaker.tick(until)
+
+    @cached_property
+    def _flows_freely(self) -> bool:
+        """Healthy calls alone come evenly, take one time, and never meet a limit."""
+        config, traffic, ticks = self.breaker.config, self.traffic, self.ticks
+        if not isinstance(ticks, range) or traffic.is_random or config.one_at_a_time:
+            return False
+        outcome, latency, mark = fate(config, traffic, None)
+        places = min(
+            NEVER if traffic.bulkhead is None else traffic.bulkhead, traffic.bulkhead_core or NEVER
+        )
+        in_a_period = calls_before(ticks, millis(traffic.rate_period))
+        return (
+            (outcome, mark) == ("success", CLEAN)
+            and max(1, calls_before(ticks, latency)) <= places
+            and in_a_period <= (traffic.rate_limit or NEVER)
+        )
+
+    def _skip_quiet(self, stop: int) -> None:
+        """Pass over healthy calls, once nothing else has happened for as long as could matter."""
+        breaker, ticks, arrival = self.breaker, self.ticks, self.next_arrival
+        now, window = ticks[arrival], breaker.window
+        tally = self.struck, self._put_off, self.rejected, self.shed.total(), len(breaker.changes)
+        if tally != self._tally:
+            self._tally, self._calm_since = tally, now
+        memory = self._timeout + millis(self.traffic.rate_period)
+        calm = arrival > 0 and ticks[arrival - 1] - self._calm_since > memory
+        idle = len(self._agenda) == self._running and not (window.failures or window.slow)
+        if not (calm and idle and breaker.admits_all and self._flows_freely):
+            return
+        if now < self.end:
+            stop = min(stop, calls_before(ticks, self.start))
+        calls, span = window.reach
+        target = calls_before(ticks, ticks[stop - 1] - memory - span) - calls if stop else 0
+        if target > arrival:
+            self.calls += target - arrival
+            self.next_arrival = target
 
     def _at(self, time: int, phase: int, action: Action) -> None:
         heappush(self._agenda, (time, phase, next(self._order), action))
@@ -143,6 +191,7 @@ class Layered(Simulation):
     # The rate limiter. A call reserves a turn in a coming period, if that is soon enough.
 
     def _take_turn(self, now: int, retry: bool, done: Done) -> None:
+        self._put_off += retry
         limit, period = self.traffic.rate_limit, millis(self.traffic.rate_period)
         if limit is None:
             self._enter(retry, done, now)
@@ -159,6 +208,7 @@ class Layered(Simulation):
         if turn == now:
             self._enter(retry, done, now)
         else:
+            self._put_off += 1
             self._at(turn, _BEGINS, partial(self._enter, retry, done))
 
     # The bulkhead, and the dependency.
@@ -180,6 +230,7 @@ class Layered(Simulation):
 
     def _queue(self, call: _Call, gives_up: int) -> None:
         call.queued = True
+        self._put_off += 1
         self._queued += 1
         self._for_bulkhead.append(call)
 
