@@ -12,10 +12,12 @@ from typing import NamedTuple
 from .addresses import Address
 
 _TIMEOUT = 2.0
+# A server may log the refused login, so the name says whose it was.
+_USER = b"ordeal_readiness_probe"
 
 
 def _postgres(peer: socket.socket) -> bool:
-    body = struct.pack("!I", 3 << 16) + b"user\0postgres\0application_name\0ordeal\0\0"
+    body = struct.pack("!I", 3 << 16) + b"user\0%s\0\0" % _USER
     peer.sendall(struct.pack("!I", len(body) + 4) + body)
     reply = peer.recv(4096)
     return bool(reply) and b"C57P03\0" not in reply  # Starting, recovering or shutting down.
@@ -25,7 +27,7 @@ def _mysql(peer: socket.socket) -> bool:
     greeting = peer.recv(4096)
     if greeting[4:5] == b"\x0a":
         # A host that hangs up on 100 greetings is blocked. One that fails to log in is not.
-        login = struct.pack("<IIB23x", 0x88201, 1 << 24, 33) + b"ordeal\0\0mysql_native_password\0"
+        login = struct.pack("<IIB23x", 0x88201, 1 << 24, 33) + _USER + b"\0\0mysql_native_password\0"
         peer.sendall(struct.pack("<I", len(login) | 1 << 24) + login)
         if peer.recv(4096)[4:5] == b"\xfe":
             peer.sendall(struct.pack("<I", 3 << 24))

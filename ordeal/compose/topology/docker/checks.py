@@ -7,7 +7,7 @@ from ....core.errors import ConfigError, did_you_mean
 from ..addresses import Address, is_loopback
 from ..spec import StackSpec
 from .command import Compose
-from .engine import tcp_ports
+from .engine import Engine, tcp_ports
 from .member import Member
 from .model import Model
 
@@ -35,6 +35,14 @@ def check_services(spec: StackSpec, compose: Compose, model: Model) -> None:
                 f"{place}, which has network_mode {mode!r} and so no network of its own to be cut "
                 "from. Leave out the service, or the fault 'partition'."
             )
+
+
+def check_engine(spec: StackSpec, engine: Engine) -> None:
+    if "pause" in spec.disruptions and not engine.can_pause:
+        raise ConfigError(
+            "The fault 'pause' needs cgroups, and this engine has none: a rootless one gets them "
+            "only with cgroup v2 and systemd. Name the other faults in compose.faults."
+        )
 
 
 def why_absent(name: str, compose: Compose, model: Model) -> str:

@@ -93,6 +93,10 @@ class Engine:
         return any("rootless" in each for each in self._info.get("SecurityOptions") or ())
 
     @property
+    def can_pause(self) -> bool:
+        return self._info.get("CgroupDriver") != "none"
+
+    @property
     def same_kernel(self) -> bool:
         """Whether it runs on this Linux machine. Docker Desktop runs in a virtual one."""
         kernel = os.uname().release if hasattr(os, "uname") else None

@@ -170,7 +170,7 @@ class RunningProcesses:
             for name in spec.services
             if (server := self._probes[name].server) and server.durable
         ]
-        if not databases or self.shares:
+        if not databases or self._watch.written():
             return
         for child in databases:
             self._probes[child.name].forget()

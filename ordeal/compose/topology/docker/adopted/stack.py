@@ -39,6 +39,7 @@ class AdoptedStack(RunningStack):
         spec, engine, project = self._spec, self._engine, compose.project
         self._compose, self._model = compose, model
         checks.check_services(spec, compose, model)
+        checks.check_engine(spec, engine)
         for how in spec.disruptions:
             _check_harmless(how)
         claim = self._claim = Claim(engine, model.name)

@@ -56,6 +56,7 @@ class PrivateStack(RunningStack):
         spec, engine, shared = self._spec, self._engine, self._shared
         self._original = model
         checks.check_services(spec, compose, model)
+        checks.check_engine(spec, engine)
         routes = [plan_route(link, model, ()) for link in spec.links]
         refusals.check_can_be_private(model, routes)
         refusals.check_faults(spec, model)
