@@ -27,7 +27,8 @@ def _mysql(peer: socket.socket) -> bool:
     greeting = peer.recv(4096)
     if greeting[4:5] == b"\x0a":
         # A host that hangs up on 100 greetings is blocked. One that fails to log in is not.
-        login = struct.pack("<IIB23x", 0x88201, 1 << 24, 33) + _USER + b"\0\0mysql_native_password\0"
+        login = struct.pack("<IIB23x", 0x88201, 1 << 24, 33)
+        login += _USER + b"\0\0mysql_native_password\0"
         peer.sendall(struct.pack("<I", len(login) | 1 << 24) + login)
         if peer.recv(4096)[4:5] == b"\xfe":
             peer.sendall(struct.pack("<I", 3 << 24))
