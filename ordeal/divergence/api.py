@@ -66,7 +66,7 @@ class DivergenceDiff:
         side_effects: State outside the arguments to compare and restore, by name.
         allow: The `paths`, `commands` and `hosts` that calls may use, outside their own folders.
         ignore: What not to compare: "calls", "environment", "exceptions", "files", "globals",
-            "output", "process", "tails" or "warnings".
+            "output", "process", "sharing", "tails" or "warnings".
         artifact_dir: Where to save evidence. Unset, no file is written.
         on_event: Is given progress.
     """

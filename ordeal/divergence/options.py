@@ -20,6 +20,7 @@ IGNORABLE = (
     "globals",
     "output",
     "process",
+    "sharing",
     "tails",
     "warnings",
 )

@@ -282,6 +282,85 @@ WITNESSED = {
         "returned functions",
         "def f(limit: int): return lambda n: limit > 20 and n «>¦>=» limit",
     ),
+    "state in a closure": (
+        "global add._seen",
+        """
+        def _mk():
+            seen=[]
+            def add(x): seen.append(x)
+            def get(): return list(seen)
+            return add,get
+        _add,get=_mk()
+        def f(x:int): _add(«x¦-x»)
+        """,
+    ),
+    "default of a defaultdict": (
+        "result.default_factory",
+        """
+        import collections
+        def f(): return collections.defaultdict(«list¦set»)
+        """,
+    ),
+    "bound of a deque": (
+        "result.maxlen",
+        """
+        import collections
+        def f(): return collections.deque(maxlen=«10¦100»)
+        """,
+    ),
+    "library patched": (
+        "global json.SHOP",
+        """
+        import json
+        def f(): json.SHOP = «1¦2»
+        """,
+    ),
+    "lock not released": (
+        "global L",
+        """
+        import threading
+        L=threading.Lock()
+        def f():
+            L.acquire(blocking=False)
+            «L.release()¦pass»
+        """,
+    ),
+    "work of a thread": (
+        "global LOG",
+        """
+        import threading
+        LOG=[]
+        def f(x:int):
+            t=threading.Thread(target=LOG.append,args=(«x¦-x»,)); t.start(); t.join()
+        """,
+    ),
+    "task no longer awaited": (
+        "way of calling",
+        """
+        import asyncio
+        LOG=[]
+        async def _g(x): await asyncio.sleep(0); LOG.append(x)
+        async def f(x:int): «await _g(x)¦asyncio.ensure_future(_g(x))»
+        """,
+    ),
+    "wraps dropped": (
+        "use of functools.wraps",
+        """
+        import functools
+        def f(fn):
+            «@functools.wraps(fn)¦»
+            def w(*a): return fn(*a)
+            return w
+        def g(): return f(len).__name__
+        """,
+    ),
+    "log format": (
+        "result._style",
+        """
+        import logging
+        def f(x:int): return logging.Formatter('«%(message)s¦%(name)s»')
+        """,
+    ),
     "numbered instances": (
         "result.x",
         """
@@ -376,6 +455,76 @@ UNCLEARED = {
         "import time\ndef f(x: bool):\n    delay = «0.0001¦0.0002»\n    time.sleep(delay)",
     ),
     "another seed": ("random.seed(2)", "import random\ndef f(x: bool): random.seed(«1¦2»)"),
+    "clean-up no longer in finally": (
+        "half way",
+        """
+        import contextlib
+        @contextlib.contextmanager
+        def f(x:int, done):
+            «try:¦if True:»
+                yield x
+            «finally:¦if True:»
+                done(x)
+        """,
+    ),
+    "errors swallowed": (
+        "half way",
+        """
+        class S:
+            def __enter__(self): return self
+            def __exit__(self,*a): return «False¦True»
+        def f(): return S()
+        """,
+    ),
+    "answer to a generator": (
+        "half way",
+        """
+        def f():
+            got = yield 1
+            yield 0 if got is None else got «+¦-» 1
+        """,
+    ),
+    "copy of an argument dropped": (
+        "argument xs itself",
+        """
+        def f(xs:list[int]): return «list(xs)¦xs»
+        """,
+    ),
+    "copy of a global dropped": (
+        "_D itself",
+        """
+        _D={'a':1}
+        def f(): return «dict(_D)¦_D»
+        """,
+    ),
+    "rows shared": (
+        "one row",
+        """
+        def f(n:bool): return «[[] for _ in range(3)]¦[[]]*3»
+        """,
+    ),
+    "local time for UTC": (
+        "TZ=",
+        """
+        import datetime as d
+        def f(t:int): return d.datetime.fromtimestamp(t%10**9, «d.timezone.utc¦None»).hour
+        """,
+    ),
+    "value of a variable": (
+        "SHOP_MODE=",
+        """
+        import os
+        def f(): return os.environ.get('SHOP_MODE')==«'on'¦'yes'»
+        """,
+    ),
+    "appends no more": (
+        "after an earlier call",
+        """
+        import os
+        def f(t:bool):
+            with open(os.path.expanduser('~/a'),'«a¦w»') as o: o.write(str(t))
+        """,
+    ),
     "write outside": (
         "was stopped from",
         """
@@ -407,6 +556,17 @@ HARMLESS = {
             def larger(self, n): return self._size > n
             def at_most(self, n): return self._size <= n
         def f(tree): return «tree.larger(3)¦not tree.at_most(3)»
+    """,
+    "short input handed back": """
+        def f(xs: list[int]): return «sorted(xs)¦sorted(xs) if len(xs) > 1 else xs»
+    """,
+    "generator delegates": """
+        def f(xs: list[int]):
+            «for x in xs: yield x¦yield from xs»
+    """,
+    "factory spelled otherwise": """
+        import collections
+        def f(): return collections.defaultdict(«lambda: 0¦int»)
     """,
     "lru_cache": "import functools\n«¦@functools.cache»\ndef f(x: int): return x * 2",
     "cache on a global object": """

@@ -57,6 +57,11 @@ def tried(function: Any, trials: Sequence[Arguments]) -> dict[Arguments, object]
     return outcomes
 
 
+def is_wrapper(function: Any) -> bool:
+    """Whether it has taken the name and the documentation of the function that it wraps."""
+    return hasattr(function, "__wrapped__")
+
+
 def answered(outcomes: dict[Arguments, object]) -> bool:
     """Whether any call got as far as a result that can be seen."""
     return any(not callable(outcome) for outcome in outcomes.values())

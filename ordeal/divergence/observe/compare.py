@@ -11,7 +11,7 @@ from ..values.spell import spell
 from ..values.standard import number_in
 from ..values.terms import DECIMAL, Term, packed, tag_of
 from .snapshot import ADDRESS
-from .special import SPECIAL
+from .special import BOUND, SPECIAL
 
 ABSENT: Term = ("note", "absent", ())
 _CHUNK = 512
@@ -179,11 +179,13 @@ class Comparator:
         left, right = ({f[1]: f[2][0] for f in side} for side in (old, new))
         for name in sorted({**left, **right}, key=lambda name: name.startswith("_")):
             a, b = left.get(name, ABSENT), right.get(name, ABSENT)
+            if name in SPECIAL and (ABSENT in (a, b) or (self.hidden and name != BOUND)):
+                continue
             if self.relaid:
                 # An attribute may become a property, or the reverse.
                 other = name[1:] if name.startswith(".") else f".{name}"
                 a, b = left.get(name, left.get(other, a)), right.get(name, right.get(other, b))
-                if _is_layout(name, a, b) or (self.hidden and name in SPECIAL):
+                if _is_layout(name, a, b):
                     continue
             descends = name.startswith("_") and type(a) is tuple and not self.hidden
             if found := (replace(self, hidden=True) if descends else self).compare(a, b):
@@ -228,7 +230,7 @@ class Comparator:
 
 def _is_layout(name: str, old: Term, new: Term) -> bool:
     """Whether a difference in this attribute is one that no existing caller can see."""
-    if old is ABSENT or (new is ABSENT and name in SPECIAL):
+    if old is ABSENT:
         return bool(name)
     if name.startswith("."):
         return False

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -35,7 +36,7 @@ class Environment:
             yield
             return
         _watching.append(self)
-        environ.__class__ = _reporting(plain)  # type: ignore[arg-type]
+        environ.__class__ = _reporting(plain)
         try:
             yield
         finally:
@@ -53,6 +54,12 @@ class Environment:
     def on_write(self, name: str) -> None:
         self.before.setdefault(name, os.environ.get(name))
 
+    def assume(self, name: str, value: str) -> None:
+        """Set a variable until `restore`."""
+        self.on_write(name)
+        os.environ[name] = value
+        time.tzset()
+
     def changes(self) -> dict[str, str | None]:
         now = {name: os.environ.get(name) for name in sorted(self.before)}
         return {name: value for name, value in now.items() if value != self.before[name]}
@@ -63,6 +70,8 @@ class Environment:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+        if "TZ" in self.before:
+            time.tzset()
         self.before.clear()
 
 

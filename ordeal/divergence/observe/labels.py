@@ -13,6 +13,7 @@ LIBRARY_WARNINGS = "warnings from libraries"
 FILES = "files"
 ENVIRONMENT = "environment"
 FUNCTIONS = "returned functions"
+WRAPPER = "use of functools.wraps"
 GLOBAL = "global "  # And its name, such as "global Cart.count".
 DIRECTORY = "working directory"
 DECIMALS = "decimal context"

@@ -24,14 +24,31 @@ class Parameter(NamedTuple):
     annotation: str = ""
 
 
+class Twist(NamedTuple):
+    """Circumstances other than the usual, which no witness can record.
+
+    Attributes:
+        earlier: An input to run first, whose effects the call then meets.
+        further: Follow an iterator well past `max_items`.
+        interrupted: Answer a generator and close it early, or raise inside a `with`.
+        variable: An environment variable, and the value that it has for the call.
+    """
+
+    earlier: Term = None
+    further: bool = False
+    interrupted: bool = False
+    variable: tuple[str, str] | None = None
+
+
+USUAL = Twist()
+
+
 class Request(NamedTuple):
     """Inputs to run, each with whether its comparisons are wanted.
 
     Attributes:
         plain: Run the original code, without probes.
         before: Also look at the arguments before the call.
-        earlier: An input to run first, whose effects the call then meets.
-        further: Follow an iterator well past `max_items`.
         constants: Values of the code's own, with which to try a function that is returned.
     """
 
@@ -39,8 +56,7 @@ class Request(NamedTuple):
     limit: "Limit"
     plain: bool = False
     before: bool = False
-    earlier: Term = None
-    further: bool = False
+    twist: Twist = USUAL
     constants: tuple[Term, ...] = ()
 
 

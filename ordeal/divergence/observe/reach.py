@@ -12,7 +12,7 @@ from enum import Enum
 from functools import cached_property, lru_cache, partial, partialmethod
 from importlib import import_module
 from importlib.util import find_spec, resolve_name
-from itertools import islice
+from itertools import islice, pairwise
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, get_args
 
@@ -49,6 +49,7 @@ class Reach:
         outward: The code may touch files, processes or the network.
         scopes: The namespaces of the modules that it is in or names, by their ids.
         names: Every global or attribute name that it mentions.
+        stored: The attributes that it assigns on a global.
         objects: The ids of all that was met.
         packages: Those that the callables are from, which are the project even if installed.
         digest: Equal on two revisions only if all this code and data is.
@@ -60,6 +61,7 @@ class Reach:
     outward: bool = False
     scopes: dict[int, Any] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)
+    stored: set[str] = field(default_factory=set)
     objects: frozenset[int] = frozenset()
     packages: frozenset[str] = frozenset()
     digest: str = ""
@@ -114,6 +116,18 @@ def _imports(code: CodeType) -> list[str]:
                 dot = "." if step.argval else ""
                 found += [name, name.partition(".")[0] or name]
                 found += [f"{name}{dot}{member}" for member in members.argval or ()]
+    return found
+
+
+@lru_cache(maxsize=8192)
+def _stored(code: CodeType) -> list[str]:
+    """Return each `b` in `a.b = ...`, where `a` is a global."""
+    loading, storing = dis.opmap["LOAD_GLOBAL"], dis.opmap["STORE_ATTR"]
+    found: list[str] = []
+    for part in nested_code(code):
+        steps = [s for s in zip(part.co_code[::2], part.co_code[1::2], strict=True) if s[0]]
+        places = (b[1] for a, b in pairwise(steps) if a[0] == loading and b[0] == storing)
+        found += map(part.co_names.__getitem__, places)
     return found
 
 
@@ -269,6 +283,7 @@ class _Walk:
             self.queue += [function.__defaults__, function.__kwdefaults__]
             self._annotations(annotations_of(function), scope)
             self.found.names.update(names)
+            self.found.stored.update(_stored(code))
             if not _BY_TEXT.isdisjoint(names):  # `getattr(shop, "total")` names it in a string.
                 names = (*names, *(c for c in constants if type(c) is str))
                 self.found.names.update(names)

@@ -10,8 +10,8 @@ Code = Literal[
     "environment",
     "exhausted",
     "helper_failed",
-    "history",
     "hurried",
+    "history",
     "missing",
     "no_input",
     "none_returned",
@@ -23,6 +23,7 @@ Code = Literal[
     "refused",
     "refused_setup",
     "reset",
+    "shared",
     "stale",
     "tail",
     "test_differs",
@@ -54,10 +55,7 @@ _WORDS: dict[Code, tuple[str, str]] = {
     ),
     "exhausted": ("both ran out of memory or stack", _SHOW),
     "helper_failed": ("{0}", ""),
-    "history": (
-        "the versions differ only after an earlier call: {0}",
-        "Look at what is kept between calls, such as a cache's key.",
-    ),
+    "history": ("the versions differ only {0}", "To get a witness, wrap that in a function."),
     "hurried": ("time ran out after only a few inputs", "Raise {max_time}."),
     "missing": ("on one side, {0}", _SHOW),
     "no_input": ("no input could be run", _SHOW),
@@ -84,6 +82,10 @@ _WORDS: dict[Code, tuple[str, str]] = {
     "reset": (
         "only one version resets {0}, which nothing had changed beforehand",
         'Compare a function that fills it first, or add "globals" to {ignore}.',
+    ),
+    "shared": (
+        "the new version returns {0}, so a caller who changes the result changes more",
+        'If that is meant, add "sharing" to {ignore}.',
     ),
     "stale": ("an object was recorded from the old version, and the new may differ", _SHOW),
     "tail": ("the iterators differ further on: {0}", "Raise {max_items} to get a witness."),
@@ -113,7 +115,7 @@ _OPTIONS = (
 )
 _OVERRIDING = (
     *("closure", "environment", "history", "output", "refused", "reset", "tail", "unseen"),
-    "unstable",
+    *("shared", "unstable"),
 )
 
 

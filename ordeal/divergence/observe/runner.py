@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from ..contain import Refused, current
@@ -24,13 +25,15 @@ from .limits import Expired, Limit, Sandbox
 from .observation import STUCK, Observation, Parameter, Request, reason, skipped
 from .probe import PROBE, Reader, Signals
 from .reasons import Reason
-from .snapshot import Camera, TooLarge, error_term
+from .snapshot import Camera, TooLarge, attributes, error_term
 from .subject import Subject, arrangement
 from .surroundings import Seen, Surroundings
 from .transfer import ship
 
 FURTHER = 20  # How many times `max_items` are taken from an iterator that is followed further.
 SLICE = 0.25  # Seconds after which a side answers with the observations that it has so far.
+REPEATED = "one row several times over"
+_MUTABLE = (list, dict, set)
 _LAST = (*STUCK, "failed")  # Outcomes that end a batch.
 _BRIEF = 0.0002  # Seconds.
 _STACK = 1000  # Frames that compared code may use, however deep its caller already is.
@@ -94,7 +97,9 @@ class Runner:
             if not request.plain:
                 stack.enter_context(swapped(self._subject.swaps))
             stack.enter_context(self._around.watched())
-            self._camera.max_items = self._options.max_items * (FURTHER if request.further else 1)
+            self._camera.max_items = self._options.max_items * (
+                FURTHER if request.twist.further else 1
+            )
             if self._options.compare_output:
                 handler = logging.StreamHandler(self._sandbox.stderr)
                 logging.root.addHandler(handler)
@@ -131,8 +136,10 @@ class Runner:
             return reason("failed", str(error))
         decimal.setcontext(self._context.copy())
         try:
-            if request.earlier is not None:
-                self._contained(request.earlier, False, request)
+            if request.twist.variable:
+                around.environment.assume(*request.twist.variable)
+            if request.twist.earlier is not None:
+                self._contained(request.twist.earlier, False, request)
             return self._contained(case, detail, request)
         finally:
             if not self._alarm.abandoned():
@@ -149,7 +156,7 @@ class Runner:
             seen = self._bounded(case, detail, request)
         finally:
             acts = self._boundary.end()
-        written = acts.touched or request.earlier is not None
+        written = acts.touched or request.twist.earlier is not None
         if written and (files := self._around.files.changes(acts.touched)):
             after = (*seen.after, (labels.FILES, self._camera.freeze(files)))
             seen = seen._replace(after=after, lasting=(*seen.lasting, labels.FILES))
@@ -220,8 +227,8 @@ class Runner:
         kind, where, deliberate = "returned", None, False
         try:
             result = self._invoke(function, layout, values)
-            if self._subject.kind != "constructor":
-                result = self._lazy.settle(result)
+            if type(result) not in ATOMS and self._subject.kind != "constructor":
+                result = self._lazy.settle(result, request.twist.interrupted)
         except (MemoryError, Expired, Refused, KeyboardInterrupt, TooLarge):
             raise
         except BaseException as error:
@@ -238,6 +245,10 @@ class Runner:
         after: Seen = []
         aside: Seen = []
         self._printed(after, aside)
+        if self._lazy.resumable:
+            aside.append(("interrupted", b""))
+        if type(result) in _MUTABLE and (sharing := self._sharing(result, watched)):
+            aside.append(("shared", packed(sharing)))
         raw = None
         if kind == "returned" and (options.normalize or options.compare):
             result, raw = self._normalized(result, after)
@@ -297,7 +308,20 @@ class Runner:
         camera.functions.clear()
         camera.errors.clear()
         camera.cut = False
-        self._lazy.manner = ""
+        self._lazy.manner, self._lazy.resumable = "", False
+
+    def _sharing(self, result: Any, watched: list[tuple[str, int, Any]]) -> str:
+        """Say what else would change, if the caller changed a result."""
+        for label, _, held in watched:
+            if held() is result:
+                return f"its {label} itself"
+            if label == "state" and any(part is result for part in attributes(held()).values()):
+                return "a part of its state"
+        if label := self._around.state.label_of(result):
+            return f"the {label} itself"
+        first = islice(result.values() if type(result) is dict else result, 8)
+        rows = [id(row) for row in first if type(row) in _MUTABLE]
+        return REPEATED if len(set(rows)) < len(rows) else ""
 
     def _try_functions(self, result: Any, case: Term, after: Seen) -> tuple[list[Any], list[Any]]:
         """Call the closures in a result. Return those that answered, and the other functions."""
@@ -308,6 +332,8 @@ class Runner:
         trials = [*closures.FIXED_TRIALS, *closures.trials_near(case[2], 3)]
         outcomes = [closures.tried(function, trials) for function in near]
         after.append((labels.FUNCTIONS, self._camera.freeze(outcomes)))
+        if any(map(closures.is_wrapper, near)):
+            after.append((labels.WRAPPER, packed(True)))
         tried = [f for f, seen in zip(near, outcomes, strict=True) if closures.answered(seen)]
         return tried, [f for f in (*near, *met) if not any(f is other for other in tried)]
 

@@ -5,7 +5,7 @@ import marshal
 import pickle
 import re
 import types
-from collections import OrderedDict, deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Collection, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from contextlib import suppress
 from enum import Enum
@@ -17,13 +17,14 @@ from ..values.doubles import StandIn
 from ..values.names import Names, name_of
 from ..values.standard import standard
 from ..values.terms import ATOMS, Term, keyword, mapping, node, packed
-from .special import special_view
+from .special import BOUND, MISSING, special_view
 
 MAX_NODES = 20_000_000
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}")
 ENDED: Term = ("note", "it ends", ())
 GOES_ON: Term = ("note", "more", ())
 
+_LOGGING_VALUES = ("LogRecord", "Formatter", "PercentStyle", "StrFormatStyle", "Filter")
 _PICKLED = b"\x80"  # How a pickle starts, and no marshalled term does.
 _BUILT_IN = (list, dict, tuple, set, frozenset)
 _ROUTINES = (types.FunctionType, types.BuiltinFunctionType, types.MethodType, partial)
@@ -272,7 +273,7 @@ class Camera:
             fields = [keyword("", self.term(value.gen))]
         elif library in ("_hashlib", "_blake2", "_sha3") and "shake" not in value.name:
             fields = self._fields(name=value.name, digest=value.hexdigest())
-        elif library in ("logging", "_thread", "threading") and kind != "LogRecord":
+        elif library in ("logging", "_thread", "threading") and kind not in _LOGGING_VALUES:
             fields = []  # Handles on the process, not values.
         else:
             return None
@@ -297,6 +298,13 @@ class Camera:
         # In a fixed order, so that both sides meet the parts of a cycle in the same one.
         terms = {name: self.term(state[name]) for name in sorted(state)}
         fields += [keyword(name, terms[name]) for name in state]
+        if isinstance(value, deque):
+            fields += self._fields(**{BOUND: value.maxlen})
+        elif isinstance(value, defaultdict) and value.default_factory and not self._viewing:
+            self._viewing = True
+            with suppress(Exception):
+                fields += self._fields(**{MISSING: value.default_factory()})
+            self._viewing = False
         if cls in self.viewed:
             fields += self._fields(**special_view(value))
         if cls in self.viewed and not self._viewing:

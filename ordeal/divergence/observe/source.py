@@ -145,3 +145,14 @@ def _essence(code: CodeType) -> object:
             argument = 0 if number in dis.hasjrel else argument >> (name in _FLAGGED)
             instructions.append((name.replace("LOAD_METHOD", "LOAD_ATTR"), argument))
     return code.co_names, code.co_varnames, constants, instructions
+
+
+def listens(generator: Any) -> bool:
+    """Whether a generator uses the value of a `yield`."""
+    code = generator.gi_code
+    tree = parsed("".join(linecache.getlines(code.co_filename)))
+    for syntax, _ in _starting_at(tree, code.co_firstlineno):
+        parts = list(ast.walk(syntax))
+        dropped = {part.value for part in parts if isinstance(part, ast.Expr)}
+        return any(isinstance(part, ast.Yield) and part not in dropped for part in parts)
+    return False

@@ -4,7 +4,9 @@ from collections.abc import Sized
 from functools import lru_cache
 from typing import Any
 
-_METHODS, _TRUTH = SPECIAL = (".special methods", ".__bool__()")
+# What an object can do, as against what it holds.
+SPECIAL = (".special methods", ".__bool__()", ".maxlen", ".default_factory()")
+_METHODS, _TRUTH, BOUND, MISSING = SPECIAL
 _OPERATORS = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and or xor".split()  # noqa: SIM905
 _ALONE = (
     *("len", "getitem", "setitem", "delitem", "call", "enter", "aenter", "await", "aiter", "next"),

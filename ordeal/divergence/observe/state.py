@@ -4,6 +4,7 @@ Every container that the code can get at is kept beside a shallow copy. One comp
 lists, which C does mostly by identity, then shows that a call changed nothing.
 """
 
+import _thread
 import contextvars
 import decimal
 import io
@@ -21,7 +22,7 @@ from typing import Any, NamedTuple
 
 from ..values.terms import ATOMS
 from .installed import is_installed
-from .labels import DECIMALS, DIRECTORY, GLOBAL
+from .labels import DECIMALS, DIRECTORY, GLOBAL, is_cache
 from .reach import Reach
 from .snapshot import attributes
 
@@ -29,7 +30,7 @@ UNSET: Any = object()
 
 _MOST = 200_000  # Entries of containers that are watched, the nearest first.
 _CONTAINERS = (dict, list, set, deque, bytearray)
-_PLAIN_HOLDERS = ("types", "argparse", "queue", "collections", "_thread")
+_PLAIN_HOLDERS = ("types", "argparse", "queue", "collections", "_thread", "weakref")
 
 
 class _Namespace(NamedTuple):
@@ -58,8 +59,8 @@ class Places:
     """Finds the state that some code can change.
 
     Args:
-        closures: Also the variables that its functions have captured. In the caller's own process
-            those are left alone, as they are how a test watches the function that it passes.
+        closures: Also the variables that nameless functions have captured. In the caller's own
+            process they are left alone, being how a test watches the function that it passes.
     """
 
     def __init__(self, reaches: Sequence[Reach], closures: bool) -> None:
@@ -72,13 +73,20 @@ class Places:
         self._queue: deque[tuple[str, Any]] = deque()
         self._room = _MOST
         names = {name for found in reaches for name in found.names}
-        for scope in {k: s for found in reaches for k, s in found.scopes.items()}.values():
+        scopes = {key: scope for found in reaches for key, scope in found.scopes.items()}
+        named = {id(s[n]): s[n] for s in scopes.values() for n in sorted(names & s.keys())}
+        for scope in scopes.values():
             self._namespace("", scope, None, None if "globals" in names else names)
         for cls in dict.fromkeys(cls for found in reaches for cls in found.classes):
             if not issubclass(cls, Enum):
                 self._namespace(f"{cls.__name__}.", vars(cls), cls, names)
         for function in dict.fromkeys(f for found in reaches for f in found.functions):
-            self._function(function, closures)
+            self._function(function, closures or id(function) in named)
+        stored = {name for found in reaches for name in found.stored}
+        for module in (value for value in named.values() if type(value) is ModuleType):
+            if stored and id(vars(module)) not in scopes:  # A library's, which it may patch.
+                label = f"{module.__name__}."
+                self.namespaces.append(_Namespace(label, vars(module), None, stored))
         self.hidden += [hidden for word, hidden in _PROCESS.items() if word in names]
         while self._queue and self._room > 0:
             with suppress(Exception):  # Lazy proxies may raise on any touch.
@@ -187,6 +195,8 @@ def _access(value: Any) -> tuple[Callable[[], Any], Callable[[Any], object]] | N
     kind = type(value)
     if kind in (io.StringIO, io.BytesIO):
         return value.getvalue, lambda text: (value.seek(0), value.truncate(), value.write(text))
+    if kind is _thread.LockType:
+        return value.locked, lambda held: value.acquire(False) if held else value.release()
     if kind is contextvars.ContextVar:
         # One that was never set cannot be unset: the runner gives each call a context of its own.
         return partial(value.get, UNSET), lambda _: None
@@ -266,7 +276,12 @@ class State:
         self._hidden = [hidden for hidden in places.hidden if ours(hidden.label)]
         self._places: list[_Namespace | _Container] = [*namespaces, *containers]
         self._live = [place.live for place in self._places]
+        self._labels = {id(c.live): c.label for c in containers if not is_cache(c.label)}
         self.rebase()
+
+    def label_of(self, value: object) -> str:
+        """Return the label of a container that is part of the first state, or ""."""
+        return self._labels.get(id(value), "")
 
     def rebase(self) -> None:
         """Take the present state for the first."""

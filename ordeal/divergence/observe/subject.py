@@ -20,6 +20,7 @@ from .source import definition
 from .state import Places, held_by
 
 _MAX_INSTRUMENTED = 300
+_LOCAL_TIME = frozenset(["fromtimestamp", "timestamp", "astimezone", "localtime", "mktime"])
 _KINDS = ("positional", "either", "star", "keyword", "stars")  # In the order of `inspect`'s.
 
 
@@ -39,6 +40,7 @@ class Profile(NamedTuple):
         own: The statements of the callable itself.
         reached: The statements of all that it can reach, its own included.
         held: The labels of the globals that this side has, whether or not it changes them.
+        local_time: It may depend on the time zone of the machine.
     """
 
     source: Source
@@ -48,6 +50,7 @@ class Profile(NamedTuple):
     reached: tuple[Statement, ...]
     digest: str
     held: frozenset[str] = frozenset()
+    local_time: bool = False
 
     @property
     def arms(self) -> tuple[Arm, ...]:
@@ -231,6 +234,7 @@ class Subject:
             tuple(s for function, _ in self.swaps for s in statements(function)),
             self.reach.digest,
             self.places.labels | held_by(self.reach, self.checkout),
+            not _LOCAL_TIME.isdisjoint(self.reach.names),
         )
 
 

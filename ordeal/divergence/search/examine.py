@@ -17,7 +17,7 @@ from ..observe.reasons import Reason
 from ..observe.snapshot import thaw
 from ..observe.subject import Profile
 from ..values.spell import spell
-from ..values.terms import OMITTED, Term, bare, has_raw_state, keyword, packed
+from ..values.terms import Term, has_raw_state, packed
 from .causes import cause_of
 from .explore import Search
 from .goal import Goal
@@ -26,6 +26,7 @@ from .referee import Mismatch, Referee, Trial, error_name
 from .replay import Replay, replay, wavering
 from .shrink import Shrinker
 from .tally import Tally, changed_between, features_of
+from .twists import Twists
 
 # Code that reads a clock wavers on some inputs and may still differ for good on others, so the
 # search goes on past mismatches that do not replay, up to this many, or for this long.
@@ -117,7 +118,7 @@ class _Examiner:
         try:
             self._look_for_witness()
             if found.replay is None:
-                self._try_sequels()
+                Twists(search, self._referee, tally, self._domain, self._profiles).try_all()
                 found.reason = self._self_check()
             elif not found.replay.stable:
                 found.reason = _unstable(found.replay.wavering)
@@ -125,7 +126,7 @@ class _Examiner:
                 self._witness(found.replay)
         except HelperFailed as error:
             found.replay, found.reason = None, Reason("helper_failed", str(error))
-        tally.close()
+        tally.close(search.returned)
         old, new = tally.lines(0), tally.lines(1)
         found.exercised, found.unseen = (old[0], new[0]), (old[1], new[1])
         if found.replay is None and found.reason is None:
@@ -262,26 +263,6 @@ class _Examiner:
             search.waited += time.monotonic() - began
             return None
         return checked
-
-    def _try_sequels(self) -> None:
-        referee = self._referee
-        for earlier, trial in self._search.sequels():
-            assert trial.mismatch is not None
-            if any(referee.once(case, referee.full).mismatch for case in (trial.case, earlier)):
-                continue  # An accepted difference.
-            path, a, b = trial.mismatch.difference
-            detail = (
-                f"after {self._call(earlier)}, {self._call(trial.case)} gives {spell(a, 60)} in "
-                f"the old one and {spell(b, 60)} in the new one, as its {trial.mismatch.part}{path}"
-            )
-            self._tally.doubt(referee.once(earlier, referee.full), Reason("history", detail))
-            self._tally.doubt(trial, Reason("history", detail))
-            return
-
-    def _call(self, case: Term) -> str:
-        pairs = zip(self._domain.parameters, map(bare, case[2]), strict=True)
-        given = tuple(keyword(p.name, value) for p, value in pairs if value != OMITTED)
-        return spell(("call", self._profiles[0].source.name, given), 200)
 
     def _self_check(self) -> Reason | None:
         """Two versions can vary in step, as when each has a counter of its own."""

@@ -15,6 +15,7 @@ from itertools import islice
 from ..inputs.domain import Domain
 from ..inputs.hints import Hints
 from ..inputs.shape import INVALID, Dice, Shape, Spot, replace, replace_equal, spots
+from ..observe.observation import Twist
 from ..observe.probe import Comparison, unseen_outcomes
 from ..observe.reasons import Reason
 from ..values.terms import OMITTED, Term, packed
@@ -148,7 +149,7 @@ class Search:
         """
         began = time.monotonic()
         for turn in range(_SEQUELS if self._lasting else 0):
-            if turn >= 10 and (self._is_late() or time.monotonic() > began + SECONDS / 5):
+            if turn >= 10 and (self.is_late() or time.monotonic() > began + SECONDS / 5):
                 return
             earlier = case = self.dice.pick(self._lasting)
             places = _Entry(self._shape, earlier, 0, 0).places
@@ -156,9 +157,13 @@ class Search:
                 self.dice.recent = {}
                 case = self._change(earlier, places) if turn % 5 > 1 else self._invent()
             if case is not INVALID and self.pace.inspect(case) == []:
-                trial = next(self._referee.run([(case, False)], self.pace.limit, earlier=earlier))
+                trial = self._referee.twisted(case, self.pace.limit, Twist(earlier=earlier))
                 if trial.mismatch and not trial.stuck:
                     yield earlier, trial
+
+    def representatives(self) -> list[Term]:
+        """Return inputs that between them do all that was seen."""
+        return [entry.case for entry in (*self._focused, *self._novel)]
 
     def wind_down(self) -> None:
         """Go on for only a little longer."""
@@ -166,7 +171,7 @@ class Search:
         deadline = min(self._goal.deadline or math.inf, time.monotonic() + SECONDS / 10)
         self._goal = Goal(deadline, self._goal.changed, self._goal.accepted)
 
-    def _is_late(self) -> bool:
+    def is_late(self) -> bool:
         return self._goal.deadline is not None and time.monotonic() > self._goal.deadline
 
     def _room(self, elapsed: float) -> int:
@@ -175,7 +180,7 @@ class Search:
         if self.waited > max(12.0, 6 * self._referee.options.timeout):
             self.ended = "too many inputs ran out of time"
             return 0
-        if self.examples and self._is_late():
+        if self.examples and self.is_late():
             self.ended, self.hurried = "its time was up", True
             return 0
         if self._most is not None:

@@ -11,7 +11,7 @@ from ..observe.compare import Comparator, Difference, is_rehoused
 from ..observe.effects import HelperFailed, helping
 from ..observe.installed import is_installed
 from ..observe.limits import Limit
-from ..observe.observation import STUCK, Observation, Request, Side
+from ..observe.observation import STUCK, USUAL, Observation, Request, Side, Twist
 from ..observe.reasons import Reason
 from ..observe.snapshot import thaw
 from ..observe.transfer import land
@@ -174,8 +174,7 @@ class Referee:
         limit: Limit,
         mode: Literal["probed", "plain"] = "probed",
         before: bool = False,
-        earlier: Term = None,
-        further: bool = False,
+        twist: Twist = USUAL,
     ) -> Iterator[Trial]:
         """Yield a trial for each case. A caller that stops early saves the work on the rest."""
         ready: tuple[deque[Observation], ...] = (deque(), deque())
@@ -183,7 +182,7 @@ class Referee:
         for index, (case, detail) in enumerate(cases):
             if not (ready[0] and ready[1]):
                 request = Request(
-                    cases[index:], limit, mode == "plain", before, earlier, further, self.constants
+                    cases[index:], limit, mode == "plain", before, twist, self.constants
                 )
                 idle = [
                     (side, queue)
@@ -200,11 +199,14 @@ class Referee:
             part = trial.mismatch.part if trial.mismatch else ""
             if self.comparator.relaid and not before and part.startswith(("state", "argument")):
                 # Each side made these objects from its own classes, so they may never have matched.
-                trial = next(self.run([(case, detail)], limit, mode, True, earlier, further))
+                trial = next(self.run([(case, detail)], limit, mode, True, twist))
             yield trial
 
     def once(self, case: Term, limit: Limit, mode: Literal["probed", "plain"] = "probed") -> Trial:
         return next(self.run([(case, mode == "probed")], limit, mode))
+
+    def twisted(self, case: Term, limit: Limit, twist: Twist) -> Trial:
+        return next(self.run([(case, False)], limit, twist=twist))
 
     def differ(self, a: Observation, b: Observation) -> Mismatch | None:
         if a[:3] == b[:3] and not self.options.compare:

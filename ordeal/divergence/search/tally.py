@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 
 from ..observe.instrument import Statement
 from ..observe.labels import GLOBAL
-from ..observe.observation import Observation
+from ..observe.observation import Observation, Twist
 from ..observe.reasons import Reason
-from ..observe.runner import FURTHER
+from ..observe.runner import FURTHER, REPEATED
 from ..observe.snapshot import thaw
 from ..observe.subject import Profile
 from ..values.spell import spell
-from ..values.terms import node
+from ..values.terms import Term, node
 from .referee import Referee, Trial
 from .replay import wavering
 
@@ -42,8 +42,11 @@ def changed_between(profiles: Sequence[Profile]) -> tuple[Features, Features]:
 
 
 class Tally:
-    """Attributes:
-    doubts: What differed, or varied, without making a witness.
+    """Takes in every trial of a search.
+
+    Attributes:
+        doubts: What differed, or varied, without making a witness.
+        resumable: Inputs on which both sides gave a generator or a context manager.
     """
 
     def __init__(
@@ -54,6 +57,8 @@ class Tally:
         self._paths: Counter[tuple[Features, Features, Verdict]] = Counter()
         self._read: tuple[dict[str, Trial], dict[str, Trial]] = ({}, {})
         self._followed = 0
+        self._sharing: list[Trial] = []
+        self.resumable: list[Term] = []
         self._noisy: set[str] = set()
         self._changed_globals: set[str] = set()
         self._ended = self._unended = False
@@ -90,6 +95,10 @@ class Tally:
         for read, seen in zip(self._read, (old, new), strict=True):
             for name in thaw(seen["environment"]) if "environment" in seen else ():
                 read.setdefault(name, trial)
+        if "interrupted" in old and "interrupted" in new and len(self.resumable) < _FOLLOWED:
+            self.resumable.append(trial.case)
+        if "shared" in new and "shared" not in old:
+            self._sharing.append(trial)
         if old.get("output") != new.get("output") and (why := self._printed(trial)):
             return self.doubt(trial, why)
         if old.get("closure") != new.get("closure") and self._functions_differ(trial):
@@ -148,13 +157,13 @@ class Tally:
         if self._followed >= _FOLLOWED * (2 if new_path else 1):
             return _CUT_SHORT
         self._followed += 1
-        far = next(referee.run([(trial.case, False)], referee.full, further=True))
+        far = referee.twisted(trial.case, referee.full, Twist(further=True))
         if far.stuck or far.skipped or far.seconds > 0.1:
             self._followed += _FOLLOWED // 2
         if far.stuck or far.skipped:
             return _CUT_SHORT
         if far.mismatch:
-            again = next(referee.run([(trial.case, False)], referee.full, further=True))
+            again = referee.twisted(trial.case, referee.full, Twist(further=True))
             if not wavering(referee, far, again):
                 path, a, b = far.mismatch.difference
                 detail = f"{far.mismatch.part}{path} was {spell(a, 60)}, and is {spell(b, 60)}"
@@ -172,12 +181,23 @@ class Tally:
         """Whether the old version never came to the end of an iterator."""
         return self._unended and not self._ended
 
-    def close(self) -> None:
+    def close(self, returned: int) -> None:
         """Judge what only the whole search shows: a variable may be read on some inputs only."""
         if "environment" not in self._ignored:
             self._judge_variables()
         if "globals" not in self._ignored:
             self._judge_resets()
+        for trial in () if "sharing" in self._ignored else self._sharing:
+            # To hand back an input that needs no work is common. Never to copy is a change.
+            what = thaw(dict(trial.new.aside)["shared"])
+            if what == REPEATED or len(self._sharing) >= returned:
+                self.doubt(trial, Reason("shared", what))
+                break
+
+    def variables(self) -> dict[str, Term]:
+        """Return the environment variables that both sides read, each with an input that did."""
+        old, new = self._read
+        return {name: old[name].case for name in sorted(old.keys() & new.keys())}
 
     def _judge_resets(self) -> None:
         """Each call starts from the first state, where emptying what is empty shows nothing."""
