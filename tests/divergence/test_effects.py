@@ -123,3 +123,19 @@ def test_a_witness_with_a_stand_in_can_be_pasted(load):
         scope = {"Mock": Mock, "f": lambda bank, cents, m=module: (m.f(bank, cents), bank)[1]}
         charges.append(eval(call, scope).charge.call_count)
     assert charges == [1, 0]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are lazy from Python 3.14")
+def test_lazy_annotations_may_name_what_only_a_type_checker_imports(compare):
+    result = compare(
+        """
+        import dataclasses, typing
+        if typing.TYPE_CHECKING:
+            from collections.abc import Sequence as Rows
+        @dataclasses.dataclass
+        class Cart:
+            prices: Rows[int]
+        def f(cart: Cart, xs: Rows[int]): return sum(xs) + sum(cart.prices)«¦ + (len(xs) > 1)»
+        """
+    )
+    assert (result.witness.call, result.notes) == ("f(cart=Cart([]), xs=[0, 0])", ())

@@ -162,3 +162,14 @@ def test_a_recorded_object_is_an_input_unless_the_change_may_have_outdated_it():
     assert found.replay.stable
     found, _ = examined(old, Subject(Relaid, "method", "size"), 30, [recorded])
     assert found.replay is None and found.reason is not None
+
+
+def test_a_condition_that_was_never_false_has_an_arm_that_did_not_run():
+    def f(xs: list[int]):
+        if len(xs) >= 0:
+            xs = [x for x in xs if x == x if x]
+        return xs
+
+    found, lines = examined(f, f, 50)
+    arms = [arm.feature in found.exercised[1] for s in lines.values() for arm in s.arms]
+    assert arms == [False, False, True]

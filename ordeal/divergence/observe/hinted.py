@@ -12,13 +12,13 @@ if sys.version_info >= (3, 14):
 
     def annotations_of(thing: Any) -> dict[str, Any]:
         try:
-            return get_annotations(thing, format=Format.FORWARDREF)
-        except Exception:  # Such as `"Node" | None`, which is fine as text.
+            return get_annotations(thing)
+        except Exception:  # As text, they are what `from __future__ import annotations` gives.
             return get_annotations(thing, format=Format.STRING)
 
     def signature(function: Any) -> inspect.Signature:
         try:
-            return inspect.signature(function, annotation_format=Format.FORWARDREF)
+            return inspect.signature(function)
         except Exception:
             return inspect.signature(function, annotation_format=Format.STRING)
 

@@ -40,7 +40,10 @@ _originals: dict[int, tuple[CodeType, CodeType]] = {}
 
 
 class Arm(NamedTuple):
-    """A part of an expression that may be passed over, as in `a if b else c` and `a or b`."""
+    """A part of an expression that may be passed over, as in `a if b else c` and `a or b`.
+
+    For the false outcome of a condition with no `else`, `column` is `-1 - col_offset`.
+    """
 
     feature: int
     file: str
@@ -277,6 +280,25 @@ class _Rewriter(ast.NodeTransformer):
         self.statements.append(Statement(feature, self.file, *lines, feature, digest=digest))
         self.generic_visit(node)
         node.body = ast.BoolOp(ast.Or(), [_probe("hit", feature), node.body])
+        return node
+
+    def _passing(self, test: ast.expr) -> ast.Call:
+        """Return the probe for a condition that is false, and has no `else` to show it."""
+        feature = -next(_numbers)
+        self._arms.append(Arm(feature, self.file, test.lineno, -1 - test.col_offset))
+        return _probe("hit", feature)
+
+    def visit_If(self, node: ast.If) -> ast.AST:
+        self.generic_visit(node)
+        node.orelse = node.orelse or [ast.copy_location(ast.Expr(self._passing(node.test)), node)]
+        return node
+
+    def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
+        self.generic_visit(node)
+        node.ifs = [
+            ast.copy_location(ast.BoolOp(ast.Or(), [test, self._passing(test)]), test)
+            for test in node.ifs
+        ]
         return node
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:

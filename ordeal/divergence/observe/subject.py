@@ -61,7 +61,6 @@ def parameters_of(signature: inspect.Signature) -> tuple[Parameter, ...]:
     def text(annotation: object) -> str:
         if annotation is inspect.Parameter.empty:
             return ""
-        annotation = getattr(annotation, "__forward_arg__", annotation)
         return annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
 
     return tuple(

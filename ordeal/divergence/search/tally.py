@@ -244,7 +244,10 @@ class Tally:
         least = []
         for side, (profile, changed) in enumerate(zip(self._profiles, self.changed, strict=True)):
             counts = self._counts(side, (s for s in profile.reached if s.feature in changed))
-            least += [counts[s.feature] for s in profile.reached if s.feature in changed]
+            for statement in (s for s in profile.reached if s.feature in changed):
+                # An arm is often for a rare case, so it is enough to have met it.
+                met = all(counts[arm.feature] for arm in statement.arms)
+                least.append(counts[statement.feature] if met else 0)
         return min(least, default=0)
 
     def lines(self, side: int) -> tuple[Counter[int], dict[int, Reason]]:
