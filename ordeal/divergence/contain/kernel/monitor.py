@@ -27,10 +27,11 @@ _LONGEST_PATH, _MESSAGE = 4096, 64
 _OWN = re.compile(r"^/(?:proc/(?:self|thread-self)|dev(?=/fd/))(?=/)")
 _STREAMS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
 # Python and the C library try these of their own accord, and do as well without: caches, a
-# thread's name, the terminal and the daemons that look up users.
+# thread's name, the terminal, and the daemons that look up users and make UUIDs.
 _ROUTINE = re.compile(
     r".*/__pycache__(/[^/]*\.pyc[.\d]*)?|/proc/\d+/task/\d+/comm|/dev/tty"
-    r"|(/var)?/run/(nscd|systemd/(userdb|resolve))/.*|/var/lib/sss/pipes/nss"
+    r"|(/var)?/run/(nscd|uuidd|systemd/(userdb|resolve))/.*"
+    r"|/var/lib/(sss/pipes/nss|libuuid/clock[^/]*)"
 )
 
 Verdicts = Iterator[Refusal | None]

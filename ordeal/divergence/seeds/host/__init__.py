@@ -7,12 +7,13 @@ import socket
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 
 from ...contain import Folders, confine
 from ...observe.process import Channel, Child, Silent
 from ..runs import Listed, Reading, Run, Setup, Task
+from .absent import Absent
 from .perform import Performer
 from .reading import read
 from .suite import Suite, UnittestSuite
@@ -37,20 +38,23 @@ def main(channel: Channel) -> None:
         sys.path.append(checkout)  # As under `python -m pytest`, for helpers beside the tests.
         sys.dont_write_bytecode = not setup.writable
         watch = Watch(checkout, setup.watched, setup.probes)
-        performer = Performer(setup, checkout, boundary, watch)
+        absent = Absent(checkout)
+        performer = Performer(setup, checkout, boundary, watch, absent)
 
         def serve(suite: Suite) -> None:
-            host = _Host(suite, performer, watch)
+            starting.close()
+            host = _Host(suite, performer, watch, absent)
             with suppress(EOFError):
                 while True:
                     method, arguments = channel.receive()
                     channel.send(getattr(host, method)(*arguments))
             os._exit(0)
 
-        problem = ""
+        problem, starting = "", ExitStack()
         if setup.session and find_spec("pytest"):
             from .under_pytest import serve_under_pytest
 
+            starting.enter_context(absent)
             problem = serve_under_pytest(setup.tests, serve)
         serve(UnittestSuite(setup.tests, problem))
         del held
@@ -66,7 +70,8 @@ def _jitter(seed: int) -> list[bytes]:
 class _Host:
     """Each public method answers a request."""
 
-    def __init__(self, suite: Suite, performer: Performer, watch: Watch) -> None:
+    def __init__(self, suite: Suite, performer: Performer, watch: Watch, absent: Absent) -> None:
+        self._absent = absent
         self._suite, self._performer, self._watch = suite, performer, watch
         self._collected: set[str] = set()
         self._fork: tuple[Child, Channel] | None = None
@@ -92,7 +97,8 @@ class _Host:
         if file not in self._collected:
             self._collected.add(file)
             self._end_fork()
-            self._suite.collect(file)
+            with self._absent:
+                self._suite.collect(file)
             gc.freeze()
 
     def read(self, tests: Sequence[str]) -> list[Reading]:

@@ -26,6 +26,7 @@ from ...observe.source import nested_code
 from ...values.names import Names
 from ..layout import is_test_file
 from ..runs import NOWHERE, Key, Run, Setup, Task
+from .absent import Absent
 from .glance import Glance
 from .record import RECORDER, Expired, Recorder, recorded
 from .suite import Suite
@@ -36,7 +37,10 @@ _LARGEST_FILE = 100_000
 
 
 class Performer:
-    def __init__(self, setup: Setup, checkout: str, boundary: Boundary, watch: Watch) -> None:
+    def __init__(
+        self, setup: Setup, checkout: str, boundary: Boundary, watch: Watch, absent: Absent
+    ) -> None:
+        self._absent = absent
         self._setup, self._checkout, self._boundary, self._watch = setup, checkout, boundary, watch
         folders = boundary.folders
         aliases = {checkout: "<checkout>", folders.home: "<home>"}
@@ -79,6 +83,7 @@ class Performer:
         self._watch.on_entry, self._watch.on_return = recorder.entered, recorder.returned
         self._watch.clear()
         random.seed(task.seed)
+        self._absent.used = ""
         began, why = time.process_time(), ""
         waited = time.monotonic()
         self._boundary.begin(stop=False)
@@ -103,6 +108,8 @@ class Performer:
         lines = self._watch.lines()
         if acts.refused:
             return Run("refused", str(acts.refused[0]), lines=lines, seconds=seconds)
+        if self._absent.used and purpose != "scout":
+            return Run("skipped", f"{self._absent.used} is not installed", seconds=seconds)
         began_body = recorder.current != NOWHERE or (not task.program.source and not why)
         if purpose != "scout" and (recorder.cut_short or not began_body):
             return Run("skipped", why or repr(recorder.cut_short), lines=lines, seconds=seconds)
