@@ -1,5 +1,6 @@
 """Shares the time between finding tests, comparing them as they are, and varying them."""
 
+import ast
 import heapq
 import os
 import re
@@ -8,7 +9,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
 from itertools import count
 
 from ..values.terms import packed
@@ -21,6 +21,7 @@ from .pool import Pool, Seed
 from .runs import Program, Reading, Run, Setup, Task
 from .scout import Scout
 from .sides import Clock, Lost, Over, Side, run_on
+from .syntax import Source
 from .vary import Varier
 
 News = Exercised | Found | Doubt | Calls | str
@@ -46,6 +47,14 @@ def run_seeds(brief: Brief, stop: threading.Event) -> Iterator[News]:
             yield f"The project's tests could not be used as seeds: {error}."
 
 
+def _reaches_as_far(run: Run, other: Run) -> bool:
+    return run.status == "ran" and run.lines >= other.lines
+
+
+def _with_context(program: Program, reading: Reading) -> str:
+    return f"{program.source}\n{reading.context}" if program.form == "test" else program.source
+
+
 class _Campaign:
     def __init__(self, brief: Brief, focus: Focus, clock: Clock, stack: ExitStack) -> None:
         self._brief, self._focus, self._clock = brief, focus, clock
@@ -55,10 +64,18 @@ class _Campaign:
         self._copies = [f"{self._scratch}/{name}/checkout" for name in ("old", "new")]
         self._newer = copy_sides(brief.folders, self._copies, {place[1] for place in brief.changed})
         self._sides = [stack.enter_context(closing(self._side(copy))) for copy in self._copies]
+        self._control = stack.enter_context(
+            closing(self._side(f"{self._scratch}/ctl/checkout", jitter=1))
+        )
+        clone(self._copies[0], self._control.setup.checkout)
         self._comparator = Lenient(brief.options.rtol, brief.options.atol)
         self._varier = Varier(focus, brief.options.seed)
         self._examiner = witness.Examiner(
-            self._sides, self._fresh, self._comparator, brief.options, self._varier.dice
+            [*self._sides, self._control],
+            self._fresh,
+            self._comparator,
+            brief.options,
+            self._varier.dice,
         )
         sizes = Counter(place[0] for place in focus.edited)
         self._ahead = int(sizes[1] > sizes[0])  # Tests are found on the side with more to reach.
@@ -139,37 +156,41 @@ class _Campaign:
             readings: list[Reading] = self._sides[self._ahead].ask("read", tests)
         except Lost:
             return
-        seeds = []
-        for test, reading in zip(tests, readings, strict=True):
-            private = self._focus.private_words(f"{reading.body}\n{reading.context}")
-            newer = test.partition("::")[0] in self._newer
-            seed = Seed(Program(reading.body, test, "test"), reading, bool(private), off_type=newer)
-            seeds += (
-                [replace(seed, program=Program(reading.flat, test, "session"))]
-                if reading.flat
-                else []
-            )
-            seeds.append(seed)
+        versions = [self._versions(*pair) for pair in zip(tests, readings, strict=True)]
         limit = min(max(self._clock.left() / 5, 1), 10)
-        pairs = self._run([Task(seed.program, "study", limit) for seed in seeds], everything=True)
-        flat: dict[str, tuple[Seed, Sequence[Run]]] = {}
-        for seed, runs in zip(seeds, pairs, strict=False):
-            yield from self._calls_in(runs[0])
-            test = seed.program.test
-            if seed.program.form == "session":
-                flat[test] = seed, runs
-                continue
-            # Written out, it must reach all that it reaches as a test.
-            versions = [(seed, runs)]
-            if test in flat and both_ran(*flat[test][1]):
-                faithful = all(a.lines >= b.lines for a, b in zip(flat[test][1], runs, strict=True))
-                versions.insert(0 if faithful else 1, flat[test])
-            for version, its_runs in versions:
-                yield from self._weigh(version, its_runs, written=True)
-            for version, its_runs in versions:
-                if both_ran(*its_runs) and not version.private and version.program.source:
-                    self._pool.add(version, its_runs)
+        tasks = [Task(seed.program, "study", limit) for seeds in versions for seed in seeds]
+        pairs = iter(self._run(tasks, everything=True))
+        for seeds in versions:
+            tried = [(seed, next(pairs)) for seed in seeds]
+            # Written out, a test must reach all that it reaches in its place.
+            in_place = tried[-1][1]
+            tried.sort(key=lambda one: not all(map(_reaches_as_far, one[1], in_place)))
+            yield from self._calls_in(tried[0][1][0])
+            for seed, runs in tried:
+                if not self._is_settled():
+                    yield from self._weigh(seed, runs, written=True)
+            for seed, runs in tried:
+                if both_ran(*runs) and not seed.private and seed.program.source:
+                    self._pool.add(seed, runs)
                     break
+
+    def _versions(self, test: str, reading: Reading) -> list[Seed]:
+        """The last is the test in its place. One that looks at private names also comes without."""
+        words = self._focus.private_words
+        programs = [Program(reading.body, test, "test")]
+        if reading.flat:
+            programs.insert(0, Program(reading.flat, test, "session"))
+        source = Source(programs[0].source)
+        if prying := [s for s in source.all(ast.Expr) if words(source.of(s))]:
+            outer = [s for s in prying if not _MOCKING.search(source.of(s))]
+            programs.insert(
+                0, programs[0]._replace(source=source.replaced(*((s, "pass") for s in outer)))
+            )
+        newer = test.partition("::")[0] in self._newer
+        return [
+            Seed(program, reading, bool(words(_with_context(program, reading))), off_type=newer)
+            for program in dict.fromkeys(programs)
+        ]
 
     def _calls_in(self, run: Run) -> Iterator[Calls]:
         for name, calls in run.facts.calls.items() if run.facts else ():
@@ -223,7 +244,9 @@ class _Campaign:
             and not self._is_excused(seed, finding)
             and not edits <= self._witnessed
         ):
-            ((again,),) = run_on(self._sides[:1], [Task(seed.program, "compare", seed.limit, 1)])
+            ((again,),) = run_on(
+                [self._control], [Task(seed.program, "compare", seed.limit + 5, 1)]
+            )
             events, results_vary = steady(runs[0].events, again.events)
             noisy = events != runs[0].events
             finding = first_difference(events, runs[1].events, self._comparator)
@@ -240,7 +263,7 @@ class _Campaign:
             return True
         if seed.private:
             return finding.is_misuse or bool(
-                _MOCKING.search(seed.reading.context + seed.program.source)
+                _MOCKING.search(_with_context(seed.program, seed.reading))
             )
         newer = seed.program.test.partition("::")[0] in self._newer
         return seed.off_type and finding.is_misuse and (newer or not self._focus.checks_types)
@@ -262,25 +285,30 @@ class _Campaign:
         finding, _ = examiner.look(task)
         if not finding or self._is_excused(seed, finding):
             return
-        if finding.key.kind == "printed" and not self._brief.options.compare_output:
-            if examiner.holds(task, finding):
-                yield from self._doubt(test, edits, "what it prints differs")
-            return
         if not examiner.holds(task, finding):
             return
-        seconds = min(self._clock.left() / 4, 6)
-        small = examiner.shrink(task, finding, noisy, seconds) if seed.program.source else task
-        context = seed.reading.context if seed.program.form == "test" else ""
-        if private := self._focus.private_words(small.program.source + context):
-            if written and not finding.is_misuse:
-                reason = f"it differs, but through the private name {min(private)}"
-                yield from self._doubt(test, edits, reason)
+        kind = finding.key.kind
+        if kind == "environment" or (kind == "printed" and not self._brief.options.compare_output):
+            what = "what it prints" if kind == "printed" else "which environment variables it reads"
+            yield from self._doubt(test, edits, f"the sides differ in {what}")
             return
-        for attempt in dict.fromkeys((small, task)):
-            if replayed := examiner.replay(attempt, finding):
-                self._false_leads[family] -= 1
-                yield self._witness(seed, examiner.look(attempt, 1)[1], *replayed)
+        try:
+            seconds = min(self._clock.left() / 4, 6)
+            small = examiner.shrink(task, finding, noisy, seconds) if seed.program.source else task
+            if private := self._focus.private_words(_with_context(small.program, seed.reading)):
+                if written and not finding.is_misuse:
+                    reason = f"the sides differ, but through the private name {min(private)}"
+                    yield from self._doubt(test, edits, reason)
                 return
+            for attempt in dict.fromkeys((small,) if seed.private else (small, task)):
+                if replayed := examiner.replay(attempt, finding):
+                    self._false_leads[family] -= 1
+                    yield self._witness(seed, examiner.look(attempt, 1, noisy)[1], *replayed)
+                    return
+        except Over:
+            yield from self._doubt(test, edits, "the sides differ, with no time left to replay it")
+            raise
+        yield from self._doubt(test, edits, "the sides differed, but not again in new interpreters")
 
     def _witness(
         self, seed: Seed, runs: Sequence[Run], program: Program, finding: Finding, attempts: int

@@ -13,7 +13,7 @@ NOTHING: Term = ("note", "nothing", ())
 
 # What comes of calling code with what it was never meant to take.
 _MISUSE = ("TypeError", "AttributeError", "NameError", "ImportError", "ModuleNotFoundError")
-_ORDER = {"inner": 1, "files": 2, "printed": 3}
+_ORDER = {"inner": 1, "files": 2, "printed": 3, "environment": 4}
 
 Events = Mapping[Key, list[bytes]]
 
@@ -42,10 +42,10 @@ class Lenient(Comparator):
 
 
 class Finding(NamedTuple):
-    """`old` and `new` are what each side had at `key`, the `index`th time that it came there."""
+    """`old` and `new` are what each side had at `key`, the `turn`th time that it came there."""
 
     key: Key
-    index: int
+    turn: int
     old: Term
     new: Term
     difference: Difference
@@ -74,7 +74,7 @@ def _is_misuse(term: Term) -> bool:
 def at(events: Events, key: Key, index: int) -> Term:
     """A call into the project on one side may be of something imported on the other."""
     twin = key._replace(kind="value" if key.kind == "result" else "result")
-    seen = events.get(key) or (events.get(twin, ()) if key.kind in ("result", "value") else ())
+    seen = events.get(key) or (events.get(twin, []) if key.kind in ("result", "value") else [])
     return marshal.loads(seen[index]) if index < len(seen) else NOTHING
 
 

@@ -10,6 +10,8 @@ from .runs import Program, Reading, Run
 from .syntax import parse
 from .vary import Subject, Varier
 
+Feature = tuple[int, int] | str
+
 _MOST = 600
 _PATIENCE_FOR_EACH, _LEAST_PATIENCE, _MOST_PATIENCE = 150, 400, 6000
 
@@ -35,7 +37,7 @@ class Seed:
 class _Entry:
     seed: Seed
     subject: Subject
-    features: frozenset[tuple[int, int]]
+    features: frozenset[Feature]
     worth: float
     tries: int = 0
 
@@ -44,8 +46,8 @@ class Pool:
     def __init__(self, focus: Focus, varier: Varier) -> None:
         self._focus, self._varier = focus, varier
         self._entries: list[_Entry] = []
-        self._counts: Counter[tuple[int, int]] = Counter()
-        self._paths: set[frozenset[tuple[int, int]]] = set()
+        self._counts: Counter[Feature] = Counter()
+        self._paths: Counter[frozenset[Feature]] = Counter()
         self._tried: set[int] = set()
         self._idle = 0  # Variants since one showed something new.
 
@@ -66,6 +68,7 @@ class Pool:
         edits = sum(self._focus.edits_run(side, run) for side, run in enumerate(runs))
         reach = 4 + min(edits, 6) if edits else 2 if any(run.lines for run in runs) else 0.5
         worth = reach / (0.004 + seconds) / (3 if seed.off_type else 1)
+        worth *= 5 if _disturbed(runs) else 1
         if len(self._entries) < _MOST:
             seed = replace(seed, limit=0.5 + 10 * seconds)
             self._entries.append(_Entry(seed, subject, features, worth))
@@ -82,9 +85,9 @@ class Pool:
             self._idle = 0
             return True
         # A new mix of known branches is a stepping stone too, if a smaller one.
-        fresh = features not in self._paths and len(self._entries) < _MOST // 3
-        self._paths.add(features)
-        return fresh and not seed.off_type
+        self._paths[features] += 1
+        wanted = 8 if _disturbed(runs) else 1
+        return self._paths[features] <= wanted and len(self) < _MOST // 2 and not seed.off_type
 
     def variants(self, wanted: int) -> list[Seed]:
         """Prefer programs that are quick, take a rare branch, and have not had many turns."""
@@ -121,5 +124,12 @@ class Pool:
         return None
 
 
-def _features(runs: Sequence[Run]) -> frozenset[tuple[int, int]]:
-    return frozenset((side, feature) for side, run in enumerate(runs) for feature in run.features)
+def _features(runs: Sequence[Run]) -> frozenset[Feature]:
+    branches = ((side, feature) for side, run in enumerate(runs) for feature in run.features)
+    return frozenset([*branches, *_disturbed(runs)])
+
+
+def _disturbed(runs: Sequence[Run]) -> list[str]:
+    """The variables that differ between the sides. Such a run is halfway to a witness."""
+    old, new = (run.variables for run in runs)
+    return [name for name in old if new.get(name, old[name]) != old[name]]

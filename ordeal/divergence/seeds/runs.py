@@ -21,7 +21,7 @@ class Key(NamedTuple):
         name: For "inner", the function and a digest of its arguments.
     """
 
-    kind: Literal["result", "value", "raised", "warned", "inner", "printed", "files"]
+    kind: Literal["result", "value", "raised", "warned", "inner", "printed", "files", "environment"]
     span: Span = NOWHERE
     name: str = ""
 
@@ -84,6 +84,7 @@ class Run(NamedTuple):
         events: Packed terms, in the order in which each key was first met.
         features: The probes' own numbers for branches, and for how comparisons came out.
         lines: The watched statements that ran to their end, by file and first line.
+        variables: Digests of the watched functions' locals. They guide, and are no evidence.
     """
 
     status: Literal["ran", "skipped", "stuck", "refused"]
@@ -94,6 +95,7 @@ class Run(NamedTuple):
     comparisons: tuple[Comparison, ...] = ()
     facts: Facts | None = None
     seconds: float = 0.0
+    variables: Mapping[str, int] = {}
 
 
 class Listed(NamedTuple):

@@ -114,8 +114,8 @@ def _parts(source: Source, hints: Hints) -> Groups:
         fewer = ([part for part in parts if part is not dropped] for dropped in reversed(parts))
         yield [source.replaced((call, call_text(call, kept))) for kept in fewer]
     for node in source.all(ast.List, ast.Tuple, ast.Set, ast.Dict):
-        fewer = islice(deletions(items_of(node)), 12)
-        yield [source.replaced((node, collection_text(node, kept))) for kept in fewer]
+        shorter = islice(deletions(items_of(node)), 12)
+        yield [source.replaced((node, collection_text(node, kept))) for kept in shorter]
 
 
 def _variables(source: Source, hints: Hints) -> Groups:

@@ -18,8 +18,10 @@ from .syntax import DEFINITIONS, FUNCTIONS, IMPORTS, Source, bound_by, is_privat
 
 SHAPES: dict[type, Shape] = {str: Text(), bytes: Bytes(), int: Integer(), float: Real()}
 
-_TOKEN = re.compile(r"\w+|\s+|[^\w\s]+")
-_MOST_KEPT = 400
+_TOKEN = re.compile(r"\w+|\s+|[^\w\s]")
+_NUMBER = re.compile(r"[0-9]{1,18}")
+_BRACKETED = re.compile(r"\([^()]*\)|\[[^][]*\]|\{[^{}]*\}")
+_MOST_KEPT, _LONGEST = 400, 20_000
 _OF_TYPE = {"bool": False, "int": 1, "float": 1.5, "str": "a", "bytes": b"a"}
 _OTHER_TYPES = (
     "None",
@@ -186,10 +188,35 @@ class Varier:
             at, start = dice.between(0, len(ours)), dice.between(0, max(len(theirs) - 1, 0))
             piece = theirs[start : start + dice.pick((1, 1, 2, 3, 5, 8, 99))]
             return "".join([*ours[:at], *piece, *ours[at + dice.pick((0, 0, 1, 1, 2, 3)) :]])
-        if kind is str and roll < 0.43:
-            return value * dice.pick([2, 3, *dice.hints.sizes[:20]]) if len(value) < 50 else value
+        if kind is str and roll < 0.5 and (numbers := list(_NUMBER.finditer(value))):
+            found = dice.pick(numbers)  # A number in text: at a boundary, or with one more field.
+            small = dice.pick(("0", "0", "1", "00", str(int(found[0]) + 1), f"0{found[0]}"))
+            mark = dice.pick(re.findall(r"[^\w\s]", value) or ".")
+            text = dice.pick((small, f"{found[0]}{mark}{small}", f"{small}{mark}{found[0]}"))
+            return value[: found.start()] + text + value[found.end() :]
+        if kind is str and roll > 0.96 and value:
+            return self._inflated(value)
         varied = SHAPES[kind].tweak(value, dice)
         return value if varied is INVALID else varied
+
+    def _inflated(self, text: str) -> str:
+        """Repeat or nest a part, to about a size that the code mentions."""
+        dice = self.dice
+        times = dice.pick([2, 3, *dice.hints.sizes]) + dice.pick((0, 1, 2))
+        pairs = list(_BRACKETED.finditer(text))
+        if pairs and dice.random() < 0.5:
+            start, end = dice.pick(pairs).span()
+            return (
+                text[:start]
+                + text[start] * times
+                + text[start:end]
+                + text[end - 1] * times
+                + text[end:]
+            )
+        tokens = _TOKEN.findall(text)
+        at = dice.between(0, len(tokens) - 1)
+        tokens[at:at] = tokens[at : at + dice.between(1, 3)] * times
+        return "".join(tokens)[:_LONGEST]
 
     def _put(self, subject: Subject, node: ast.Constant, value: Any) -> str:
         """Equal literals often have to stay equal."""
@@ -319,32 +346,34 @@ class Varier:
         return subject.replaced((node, collection_text(node, items)))
 
     def _follow_up(self, subject: Subject) -> str | None:
-        """Do something more with one of the project's objects."""
+        """Do some more things with one of the project's objects."""
         if not subject.objects:
             return None
         dice, node = self.dice, self.dice.pick(subject.objects)
-        members, target = subject.facts.members[span_of(node)], subject.of(node)
-        if dice.random() < 0.3 or not members:
-            group = self._pick(
-                [(f"__{n}__", g) for g in _OPERATIONS for n in g.split()], lambda p: p[0]
-            )
-            others = [
-                subject.of(dice.pick(subject.objects)),
-                literal(self._varied(dice.pick(("a", 1)))),
-            ]
-            added = dice.pick(_OPERATIONS[group[1]]).format(target, dice.pick(others))
-        else:
-            name = self._pick(list(members))
-            added, slots = f"{target}.{name}", members[name]
-            if slots is not None:
-                needed = [self._value_for(slot, subject) for slot in slots if not slot.default]
-                added += f"({', '.join(needed)})"
+        added = "\n".join(self._use(subject, node) for _ in range(dice.pick((1, 2, 4))))
         statement = subject.statement_of(node)
         if isinstance(node, ast.Name) and dice.random() < 0.5:  # Early enough to affect the rest.
             statement = subject.statement_of(
                 dice.pick([n for n in subject.names if n.id == node.id])
             )
         return subject.followed(statement, added)
+
+    def _use(self, subject: Subject, node: Any) -> str:
+        dice, members, target = self.dice, subject.facts.members[span_of(node)], subject.of(node)
+        if dice.random() < 0.3 or not members:
+            specials = [(f"__{name}__", group) for group in _OPERATIONS for name in group.split()]
+            _, group = self._pick(specials, lambda pair: pair[0])
+            others = [
+                subject.of(dice.pick(subject.objects)),
+                literal(self._varied(dice.pick(("a", 1)))),
+            ]
+            self.off_type = True
+            return str(dice.pick(_OPERATIONS[group]).format(target, dice.pick(others)))
+        name = self._pick(list(members))
+        if (slots := members[name]) is None:
+            return f"{target}.{name}"
+        needed = [self._value_for(slot, subject) for slot in slots if not slot.default]
+        return f"{target}.{name}({', '.join(needed)})"
 
     def _through_class(self, subject: Subject) -> str | None:
         """Reach a member of the program's own class in another way, or through a subclass."""
@@ -354,7 +383,7 @@ class Varier:
         cls = self.dice.pick(classes)
         members = [name for s in cls.body for name in bound_by(s) if not name.startswith("_")]
         if members and self.dice.random() < 0.6:
-            return subject.followed(cls, f"{cls.name}.{self.dice.pick(members)}")
+            return subject.followed(cls, "\n".join(f"{cls.name}.{name}" for name in members))
         return subject.followed(cls, f"class {cls.name}({cls.name}):\n    pass")
 
     def _statement(self, subject: Subject) -> str | None:
@@ -383,7 +412,8 @@ class Varier:
         taken = self.dice.pick(donor.statements)
         home = type(donor.parents[taken])
         homes = [s for s in subject.statements if type(subject.parents[s]) is home]
-        lacking, before = read_by(taken) - subject.known, []
+        lacking = read_by(taken) - subject.known
+        before: list[ast.stmt] = []
         for statement in reversed(donor.tree.body):
             if statement.lineno < taken.lineno and not lacking.isdisjoint(bound_by(statement)):
                 before.insert(0, statement)

@@ -38,6 +38,7 @@ class Examiner:
     """Works on one difference at a time, each run in a process that has run nothing else.
 
     Args:
+        sides: The base, the candidate, and the base again in another interpreter, as a control.
         fresh: Starts a new pair of workers without probes. It is told if they need the test runner.
     """
 
@@ -53,18 +54,18 @@ class Examiner:
         self._options, self._dice = options, dice
 
     def look(
-        self, task: Task, times: int = 2, sides: Sequence[Side] = ()
+        self, task: Task, times: int = 2, controlled: bool = True
     ) -> tuple[Finding | None, list[Run]]:
-        """Return the first difference in what holds steady on each side over several runs."""
+        """Return the first difference in what holds steady on each side, and each side's run."""
         tasks = [task._replace(seed=task.seed + turn) for turn in range(times)]
-        answers = run_on(sides or self._sides, tasks, apart=True, seconds=float("inf"))
-        runs = [answer[0] for answer in answers]
+        answers = run_on(self._sides[: 2 + controlled], tasks, apart=True, seconds=float("inf"))
+        runs = [answer[0] for answer in answers[:2]]
         if not both_ran(*(run for answer in answers for run in answer)):
             return None, runs
         events = [run.events for run in runs]
         for side, answer in enumerate(answers):
-            for run in answer[1:]:
-                events[side] = steady(events[side], run.events)[0]
+            for run in answer:
+                events[side % 2] = steady(events[side % 2], run.events)[0]
         return first_difference(events[0], events[1], self._comparator), runs
 
     def holds(self, task: Task, finding: Finding) -> bool:
@@ -74,7 +75,7 @@ class Examiner:
     def shrink(self, task: Task, finding: Finding, noisy: bool, seconds: float) -> Task:
         def run(case: Term) -> Trial:
             program = task.program._replace(source=case[2][0])
-            found, _ = self.look(task._replace(program=program), 2 if noisy else 1)
+            found, _ = self.look(task._replace(program=program), 1, noisy)
             return trial(case, found)
 
         def trial(case: Term, found: Finding | None) -> Trial:
@@ -132,7 +133,7 @@ class Examiner:
             for side in sides:
                 stack.callback(side.close)
             runs = [answer[0] for answer in run_on(sides, [task._replace(limit=task.limit + 20)])]
-        seen = [at(run.events, expected.key, expected.index) for run in runs]
+        seen = [at(run.events, expected.key, expected.turn) for run in runs]
         alike = not any(map(self._comparator.compare, (expected.old, expected.new), seen))
         return both_ran(*runs) and alike and self._comparator.compare(*seen) is not None
 
@@ -214,7 +215,7 @@ def recipe_for(
         "kind": kind,
         "span": list(span),
         "call": name,
-        "index": finding.index,
+        "index": finding.turn,
         "watched": {path: list(names) for path, names in watched.items()} if name else {},
         "rtol": options.rtol,
         "atol": options.atol,
@@ -310,10 +311,10 @@ def recheck(
     early = [k for k in run.events if k.kind == "raised" and k != key and k.span[0] <= key.span[0]]
     stopped = [k for k in early if not _is_caught(program.source, k)]
     if stopped and seen == NOTHING:
-        error = at(run.events, stopped[0], 0)
-        lacking = error[1].endswith(("ImportError", "ModuleNotFoundError"))
+        raised = at(run.events, stopped[0], 0)
+        lacking = raised[1].endswith(("ImportError", "ModuleNotFoundError"))
         status = "could_not_run" if lacking else "broken"
-        return status, f"{told}\n  observed: {outcome(stopped[0], error, error)}"
+        return status, f"{told}\n  observed: {outcome(stopped[0], raised, raised)}"
     if found := comparator.compare(wanted, seen):
         told += f"\n  observed: {outcome(key, seen, seen)}"
         if found.path:

@@ -12,14 +12,14 @@ from importlib.util import find_spec
 
 from ...contain import Folders, confine
 from ...observe.process import Channel, Child, Silent
-from ..runs import Listed, Reading, Run, Setup, Task
+from ..runs import Listed, Program, Reading, Run, Setup, Task
 from .absent import Absent
 from .perform import Performer
 from .reading import read
 from .suite import Suite, UnittestSuite
 from .watch import Watch
 
-_GRACE = 2.0
+_GRACE, _SLOW = 2.0, 0.2
 
 
 def main(channel: Channel) -> None:
@@ -74,6 +74,7 @@ class _Host:
         self._absent = absent
         self._suite, self._performer, self._watch = suite, performer, watch
         self._collected: set[str] = set()
+        self._warmed: set[str] = set()
         self._fork: tuple[Child, Channel] | None = None
 
     def files(self) -> tuple[list[str], str]:
@@ -116,14 +117,30 @@ class _Host:
                 self._end_fork()
             share = tasks[len(runs) :][: 1 if apart else None]
             runs += self._in_fork(share, end, share[0].seed if apart else 0)
+            if apart:
+                self._keep_fixtures(share[0], runs[-1])
         return runs
+
+    def _keep_fixtures(self, task: Task, run: Run) -> None:
+        """Set up a slow session's fixtures, such as a database, once for all later forks."""
+        test = task.program.test
+        slow = run.status == "ran" and run.seconds > _SLOW
+        if (
+            slow
+            and task.program.form == "test"
+            and task.program.source
+            and test not in self._warmed
+        ):
+            self._warmed.add(test)
+            self._performer.perform(Task(Program("pass", test, "test"), limit=60), self._suite, "")
 
     def _in_fork(self, tasks: Sequence[Task], end: float, jitter: int) -> list[Run]:
         if self._fork is None:
             ours, theirs = socket.socketpair()
             with theirs:
                 self._fork = Child(lambda: self._perform(Channel(theirs), jitter)), Channel(ours)
-        channel, runs = self._fork[1], []
+        channel = self._fork[1]
+        runs: list[Run] = []
         try:
             channel.send((tasks, end))
             while run := channel.receive(tasks[min(len(runs), len(tasks) - 1)].limit + _GRACE):
@@ -141,11 +158,10 @@ class _Host:
         self._performer.limit_memory()
         while held is not None:
             tasks, end = channel.receive()
-            for task, following in zip(tasks, [*tasks[1:], None], strict=True):
-                last = following is None or time.monotonic() > end
-                upcoming = (
-                    "" if last or following.program.form != "test" else following.program.test
-                )
+            for number, task in enumerate(tasks, 1):
+                last = number == len(tasks) or time.monotonic() > end
+                later = (t.program.test for t in tasks[number:] if t.program.form == "test")
+                upcoming = "" if last else next(later, "")
                 channel.send(run := self._performer.perform(task, self._suite, upcoming))
                 if last or run.status == "stuck":
                     break

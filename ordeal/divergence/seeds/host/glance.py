@@ -16,7 +16,7 @@ from typing import Any
 
 from ...observe.snapshot import Camera, attributes
 from ...values.names import Names
-from ...values.terms import ATOMS, Term, keyword, node, packed
+from ...values.terms import ATOMS, Term, keyword, node, packed, tag_of
 from ..runs import UNSEEN
 from ..syntax import is_private
 
@@ -29,6 +29,7 @@ _INCIDENTAL = (
 )
 _TOOLS = ("_pytest", "pytest", "unittest", "traceback", "inspect", "asyncio", "random", "socket")
 _BASES = (dict, list, tuple, set, frozenset, str, bytes, int, float)
+_ROUTINE_CALL = re.compile(r"\b(__\w+__|debug|info|warning|error|exception|critical)$")
 _RAISE = dis.opmap["RAISE_VARARGS"]
 
 
@@ -103,9 +104,11 @@ class Glance(Camera):
             return self.error(value)
         self._depth += 1
         try:
-            return super().term(value)
+            made = super().term(value)
         finally:
             self._depth -= 1
+        # Where a cycle is met depends on the path taken to it, which a new attribute changes.
+        return UNSEEN if tag_of(made) == "note" and made[1].startswith("<cycl") else made
 
     def error(self, error: BaseException) -> Term:
         """The interpreter's own messages name variables and operators, so they are left out.
@@ -132,7 +135,14 @@ class Glance(Camera):
         cls = type(value)
         package = cls.__module__.partition(".")[0]
         if any(base.__name__ == "NonCallableMock" for base in cls.__mro__):
-            return self.term([tuple(call) for call in value.mock_calls])
+            return node(
+                "list",
+                (
+                    self._told(*call)
+                    for call in value.mock_calls
+                    if not _ROUTINE_CALL.search(call[0])
+                ),
+            )
         if package in _TOOLS or cls.__name__ == "WarningMessage":
             return UNSEEN
         if package in sys.stdlib_module_names and not attributes(value):
@@ -151,6 +161,9 @@ class Glance(Camera):
             return node("object", [keyword(n, self.term(shown[n])) for n in sorted(shown)], label)
         finally:
             self._object_depth -= 1
+
+    def _told(self, name: str, args: Any, kwargs: Any) -> Term:
+        return node("step", [*map(self.term, args), *self._fields(**kwargs)], name)
 
     def _asked(self, value: Any, hides: bool) -> dict[str, Any]:
         """Run the object's own code, to learn what its private state amounts to."""

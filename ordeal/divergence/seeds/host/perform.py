@@ -5,7 +5,6 @@ import __future__
 import ast
 import builtins
 import inspect
-import io
 import os
 import random
 import signal
@@ -13,14 +12,15 @@ import sys
 import time
 import types
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from ...contain import Acts, Boundary
-from ...observe.limits import memory_cap
+from ...observe.environment import Environment
+from ...observe.limits import Output, memory_cap
 from ...observe.probe import Reader
 from ...observe.source import nested_code
 from ...values.names import Names
@@ -74,7 +74,7 @@ class Performer:
                     self._recorder.warned(kind, str(message))
             plain(message, category, max(stacklevel, 1) + 1, *a, **k)
 
-        warnings.warn = warn  # type: ignore[assignment]
+        warnings.warn = warn
 
     def perform(self, task: Task, suite: Suite, upcoming: str) -> Run:
         purpose = task.purpose
@@ -83,16 +83,17 @@ class Performer:
         self._watch.on_entry, self._watch.on_return = recorder.entered, recorder.returned
         self._watch.clear()
         random.seed(task.seed)
-        self._absent.used = ""
+        self._absent.used, suite.printed = "", ""
+        environment = _Reads(self._is_ours)
         began, why = time.process_time(), ""
         waited = time.monotonic()
         self._boundary.begin(stop=False)
         try:
-            with _at_most(task.limit):
+            with _at_most(task.limit), environment.watched(frozenset()):
                 if task.program.form == "test":
                     why = self._in_test(task, suite, upcoming)
                 else:
-                    self._on_its_own(task.program.source, recorder)
+                    suite.printed = _on_its_own(task.program.source)
         except (SyntaxError, ValueError, RecursionError) as error:
             why = f"{type(error).__name__}: {error}"
         except BaseException as error:
@@ -100,6 +101,7 @@ class Performer:
         finally:
             acts = self._boundary.end()
             os.chdir(self._checkout)
+            environment.restore()
         waited = time.monotonic() - waited
         # A short wait may be the machine's doing. A long one is the code's.
         seconds = waited if waited > 0.25 else time.process_time() - began
@@ -114,10 +116,23 @@ class Performer:
         if purpose != "scout" and (recorder.cut_short or not began_body):
             return Run("skipped", why or repr(recorder.cut_short), lines=lines, seconds=seconds)
         self._read_files(acts, recorder)
+        if suite.printed:
+            recorder.events[Key("printed")] = [self._glance.take(suite.printed)]
+        if environment.read:
+            recorder.events[Key("environment")] = [self._glance.take(environment.read)]
         signals = self._reader.read(purpose == "study")
         comparisons = signals.comparisons if purpose == "study" else None
-        events, features = recorder.events, signals.features
-        return Run("ran", why, events, features, lines, comparisons or (), recorder.facts, seconds)
+        return Run(
+            "ran",
+            why,
+            recorder.events,
+            signals.features,
+            lines,
+            comparisons or (),
+            recorder.facts,
+            seconds,
+            self._watch.variables,
+        )
 
     def _in_test(self, task: Task, suite: Suite, upcoming: str) -> str:
         test, source = task.program.test, task.program.source
@@ -129,29 +144,6 @@ class Performer:
                 function.__code__ = _as_body(source, function.__code__)
             return suite.run(test, upcoming)
 
-    def _on_its_own(self, source: str, recorder: Recorder) -> None:
-        code = _as_module(source)
-        module = sys.modules[_MODULE] = types.ModuleType(_MODULE)
-        with ExitStack() as stack:
-            stack.callback(
-                _undo_patches, vars(module), dict(os.environ) if "environ" in source else None
-            )
-            stack.enter_context(warnings.catch_warnings(action="ignore"))
-            printed = stack.enter_context(redirect_stdout(_stream()))
-            stack.enter_context(redirect_stderr(_stream()))
-            with suppress(Exception, SystemExit):  # It has been recorded.
-                if code.co_flags & inspect.CO_COROUTINE:
-                    import asyncio
-
-                    asyncio.run(eval(code, vars(module)))
-                else:
-                    exec(code, vars(module))
-            with suppress(ValueError):
-                if text := printed.buffer.getvalue():
-                    recorder.events[Key("printed")] = [
-                        self._glance.take(text.decode(errors="replace"))
-                    ]
-
     def _read_files(self, acts: Acts, recorder: Recorder) -> None:
         contents = []
         for path in map(Path, acts.touched):
@@ -162,20 +154,46 @@ class Performer:
             recorder.events[Key("files")] = sorted(contents)
 
 
-def _stream() -> Any:
-    return io.TextIOWrapper(io.BytesIO(), "utf-8", "backslashreplace", write_through=True)
+class _Reads(Environment):
+    """Leaves out what tests read."""
+
+    def __init__(self, is_ours: Callable[[Any], bool]) -> None:
+        super().__init__()
+        self._is_ours = is_ours
+
+    def on_read(self, name: str, frame: Any) -> None:
+        while frame.f_back and frame.f_code.co_filename.startswith("<frozen"):
+            frame = frame.f_back
+        if self._is_ours(frame.f_globals.get("__name__")):
+            self.read.add(name)
 
 
-def _undo_patches(namespace: dict[str, Any], environment: dict[str, str] | None) -> None:
+def _on_its_own(source: str) -> str:
+    """Return what it prints."""
+    code = _as_module(source)
+    module = sys.modules[_MODULE] = types.ModuleType(_MODULE)
+    with ExitStack() as stack:
+        stack.callback(_undo_patches, vars(module))
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        printed = stack.enter_context(redirect_stdout(Output(1)))
+        stack.enter_context(redirect_stderr(Output(2)))
+        with suppress(Exception, SystemExit):  # It has been recorded.
+            if code.co_flags & inspect.CO_COROUTINE:
+                import asyncio
+
+                asyncio.run(eval(code, vars(module)))
+            else:
+                exec(code, vars(module))
+    return printed.take()
+
+
+def _undo_patches(namespace: dict[str, Any]) -> None:
     """Do what the test's own teardown would have done."""
     for value in list(namespace.values()):
         if type(value).__name__ == "MonkeyPatch":
             value.undo()
     if mock := sys.modules.get("unittest.mock"):
         mock.patch.stopall()
-    if environment is not None:
-        os.environ.clear()
-        os.environ.update(environment)
 
 
 @contextmanager

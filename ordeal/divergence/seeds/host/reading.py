@@ -93,7 +93,7 @@ def _definition(function: Any) -> Any:
 
 def _body(definition: Any) -> list[ast.stmt]:
     documented = ast.get_docstring(definition) is not None
-    return definition.body[documented:] or [ast.Pass()]  # type: ignore[no-any-return]
+    return definition.body[documented:] or [ast.Pass()]
 
 
 def _with_last_looks(statements: list[ast.stmt]) -> list[ast.stmt]:
@@ -244,10 +244,10 @@ class _Writer:
             f"{base.__name__}.{name}"
         ) and (not isinstance(member, type)):
             function = undecorated(member)
-            written = _definition(function)
+            written: Any = _definition(function)
             written.name, written.decorator_list = new, []
             written.args.args = written.args.args[not isinstance(member, staticmethod) :]
-            (written,) = plain([written])
+            plain([written])
             self._want(function, [written])
             before = set(bound_by(ast.Module(written.body, [])))
             written = self._unbound(written)
@@ -309,7 +309,7 @@ def _needed(module: str, names: set[str], depth: int = 0) -> list[ast.stmt]:
         alias = statement.names[0] if helper else None
         inner = _needed(home, {alias.name}, depth + 1) if alias and depth < 3 else []
         whole = alias and not alias.asname and any(alias.name in bound_by(s) for s in inner)
-        found += inner if whole and alias.name != "*" else [statement]
+        found += inner if whole and alias and alias.name != "*" else [statement]
     return found
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from types import FrameType, TracebackType
-from typing import Any
+from typing import Any, cast
 
 from ...values.build import capture
 from ...values.names import Names
@@ -46,8 +46,9 @@ def _is_bare_name(statement: ast.stmt) -> bool:
 
 def _tell(method: str, about: Any, *more: Any) -> Any:
     function = ast.Attribute(ast.Name(RECORDER, ast.Load()), method, ast.Load())
-    given = [a if isinstance(a, ast.AST) else ast.Constant(a) for a in (span_of(about), *more)]
-    return ast.copy_location(ast.Call(function, given, []), about)  # type: ignore[arg-type]
+    parts: list[Any] = [span_of(about), *more]
+    given = [part if isinstance(part, ast.expr) else ast.Constant(part) for part in parts]
+    return ast.copy_location(ast.Call(function, given, []), about)
 
 
 class _Rewriter(ast.NodeTransformer):
@@ -61,11 +62,11 @@ class _Rewriter(ast.NodeTransformer):
             guard = ast.withitem(_tell("statement", statement, forgiving))
             if isinstance(statement, ast.For | ast.AsyncFor | ast.With | ast.AsyncWith | ast.Try):
                 body, statement.body = statement.body, []
-                loop = isinstance(statement, ast.For | ast.AsyncFor)
+                target = getattr(statement, "target", None)
                 self.generic_visit(statement)
-                statement.body = self.block(body, forgiving and loop)
-                if loop and isinstance(statement.target, ast.Name):
-                    item = _tell("see", statement.target, ast.Name(statement.target.id, ast.Load()))
+                statement.body = self.block(body, forgiving and target is not None)
+                if isinstance(target, ast.Name):
+                    item = _tell("see", target, ast.Name(target.id, ast.Load()))
                     statement.body.insert(0, ast.copy_location(ast.Expr(item), statement))
             else:
                 statement = self.visit(statement)
@@ -205,7 +206,7 @@ class Recorder:
                         own = dict.fromkeys(
                             n for n in getattr(value, "__dict__", ()) if n[0] != "_"
                         )
-                        self.facts.members[span] = own | _members(type(value))
+                        self.facts.members[span] = own | _members(cast(Any, type(value)))
         return value
 
     def raised(self, span: Span, error: BaseException) -> None:

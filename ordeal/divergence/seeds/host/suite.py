@@ -5,9 +5,12 @@ import os
 import sys
 import unittest
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import redirect_stdout
 from fnmatch import fnmatch
 from importlib import import_module
 from typing import Any, NamedTuple
+
+from ...observe.limits import Output
 
 
 class Fixture(NamedTuple):
@@ -32,10 +35,11 @@ class Suite:
     Attributes:
         problem: Why the project's own configuration could not be used.
         errors: Why a file could not be collected.
+        printed: By the last test.
     """
 
     def __init__(self, problem: str = "") -> None:
-        self.problem = problem
+        self.problem, self.printed = problem, ""
         self.errors: dict[str, str] = {}
         self._tests: dict[str, dict[str, Any]] = {}
 
@@ -120,7 +124,9 @@ class UnittestSuite(Suite):
     def run(self, test: str, upcoming: str) -> str:
         owner, method = self.find(test)
         result = unittest.TestResult()
-        unittest.TestSuite([owner(method)]).run(result)
+        with redirect_stdout(Output(1)) as output:
+            unittest.TestSuite([owner(method)]).run(result)
+        self.printed = output.take()
         return "".join(text.strip().rpartition("\n")[2] for _, text in result.errors[:1])
 
 

@@ -71,6 +71,8 @@ class _PytestSuite(Suite):
             self._failure = _last_words(report.longrepr)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.when == "call":
+            self.printed = report.capstdout
         if not report.passed and not self._failure:
             self._failure = _last_words(report.longrepr)
 
@@ -124,4 +126,5 @@ class _PytestSuite(Suite):
         item.ihook.pytest_runtest_protocol(item=item, nextitem=kept)
         for name in ("_obj", "_instance") if item.cls else ():
             vars(item).pop(name, None)  # An item is meant to run once, and would keep its object.
+        getattr(item, "_report_sections", []).clear()
         return self._failure

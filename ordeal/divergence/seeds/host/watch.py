@@ -3,6 +3,7 @@
 import ast
 import builtins
 import os
+import sys
 from collections.abc import Callable, Mapping
 from importlib.machinery import SourceFileLoader
 from types import CodeType
@@ -13,17 +14,25 @@ from ...observe.probe import PROBE
 from ..syntax import functions_in, is_private, own_nodes, parse
 
 _ENTERED, _LEFT = "__ordeal_entered__", "__ordeal_left__"
+_PLAIN = (str, bytes, int, bool)  # Their hashes are the same in every worker.
+_MOST_RETURNS = 30
 
 
 class Watch:
-    """Attributes:
-    on_entry: Is given a watched public function's `module:name`, as it starts.
-    on_return: Is given that name and what the function returns.
+    """Watches the files that it is given.
+
+    Attributes:
+        on_entry: Is given a watched public function's `module:name`, as it starts.
+        on_return: Is given that name and what the function returns.
+        variables: A digest of the plain values that each local had when its function returned.
     """
 
     def __init__(self, checkout: str, watched: Mapping[str, tuple[str, ...]], probes: bool) -> None:
         self._checkout, self._watched, self._probes = checkout, watched, probes
         self._lines: dict[int, tuple[str, int]] = {}
+        self._public: set[str] = set()
+        self._returns = 0
+        self.variables: dict[str, int] = {}
         self.on_entry: Callable[[str], object] | None = None
         self.on_return: Callable[[str, object], object] | None = None
         vars(builtins).update({_ENTERED: self._entered, _LEFT: self._left})
@@ -41,24 +50,35 @@ class Watch:
             return None
         chosen = [pair for pair in functions_in(tree) if pair[0] in self._watched[path]]
         for name, function in chosen:
+            _report_calls(function, f"{module}:{name}")
             if not any(map(is_private, f"{module}.{name}".split("."))):
-                _report_calls(function, f"{module}:{name}")
+                self._public.add(f"{module}:{name}")
         probed = [function for _, function in chosen] if self._probes else []
         code, statements = instrument_module(tree, loader.path, probed)
         self._lines |= {s.done or s.feature: (path, s.first) for s in statements}
         return code
 
     def _entered(self, name: str) -> None:
-        if self.on_entry:
+        if self.on_entry and name in self._public:
             self.on_entry(name)
 
     def _left(self, name: str, value: object) -> object:
-        if self.on_return:
+        if self._returns < _MOST_RETURNS:
+            self._returns += 1
+            for variable, held in (*sys._getframe(1).f_locals.items(), ("", value)):
+                if type(held) in (list, tuple):
+                    held = tuple(item for item in held[:20] if type(item) in _PLAIN)
+                elif type(held) not in _PLAIN:
+                    continue
+                key = f"{name} {variable}"
+                self.variables[key] = hash((self.variables.get(key, 0), held))
+        if self.on_return and name in self._public:
             self.on_return(name, value)
         return value
 
     def clear(self) -> None:
         PROBE.clear()
+        self.variables, self._returns = {}, 0
 
     def was_reached(self) -> bool:
         return bool(PROBE.hits)
