@@ -48,7 +48,7 @@ def load_json(
     except ValueError as error:
         raise _not_json(data, source, error) from None
     except RecursionError:
-        raise _too_deep(source, max_depth) from None
+        raise _too_deep(source) from None
     check_depth(parsed, source, max_depth)
     return parsed
 
@@ -63,7 +63,7 @@ def schema_of(data: bytes, source: str) -> str:
         # The standard parser names the line, and takes an escaped half of a character.
         return _schema(load_json(data, source, max_bytes=len(data), max_depth=1000))
     except RecursionError:
-        raise ConfigError(f"{source}: nested too deeply") from None
+        raise _too_deep(source) from None
 
 
 def canonical_json(data: object) -> str:
@@ -201,7 +201,7 @@ class Format(Generic[T]):
         except (msgspec.DecodeError, UnicodeError) as error:
             raise _not_json(data, source, error) from None
         except RecursionError:
-            raise _too_deep(source, self.max_depth) from None
+            raise _too_deep(source) from None
         if stored.schema != schema:
             raise ConfigError(f'{source}: the key "schema" stands twice.')
         return number, stored
@@ -232,8 +232,8 @@ def _check_size(data: bytes | str, source: str, limit: int) -> None:
         raise ConfigError(f"{source}: larger than the limit of {limit / MIB:g} MiB")
 
 
-def _too_deep(source: str, limit: int) -> ConfigError:
-    return ConfigError(f"{source}: nested more than {limit} levels deep")
+def _too_deep(source: str) -> ConfigError:
+    return ConfigError(f"{source}: nested too deeply")
 
 
 def _not_json(data: bytes | str, source: str, error: Exception) -> ConfigError:

@@ -68,7 +68,7 @@ def test_layout_does_not_change_the_digest(bulk):
         (OLD.replace(b"name", b"nme"), ConfigError, "nme"),
         (OLD[:-1] + b', "schema": "notes/v2"}', ConfigError, "stands twice"),
         (OLD.replace(b' "name', b'\n<<<<<<< HEAD\n"name'), ConfigError, "merge conflict"),
-        (b"[" * 9_000, ConfigError, "nested|it has no"),
+        (b"[" * 4_000 + b"]" * 4_000, ConfigError, "nested|it has no"),
         (OLD + b" " * 10_000, ConfigError, "larger than the limit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
