@@ -13,12 +13,12 @@ from msgspec import Meta, Struct, structs
 from ..core.errors import ConfigError, did_you_mean
 from ..core.files import StrPath
 from ..core.toml import load_section
-from ..core.validate import convert
-from . import templates
+from ..core.validate import Seconds, SecondsOrZero, convert, plain_json, validate_fields
 from .faults import FAULTS, Target
-from .request import Json, Request
-from .settings import Seconds, SecondsOrZero, plain_json, validate_fields
 from .topology import Link, Process
+from .workload import templates
+from .workload.operations import Workload
+from .workload.request import Json, Request, check_headers
 
 if TYPE_CHECKING:
     Location = StrPath
@@ -28,6 +28,14 @@ else:  # By the time msgspec checks them, paths have been made text.
 MAX_REQUESTS = 5_000
 MAX_STEPS = 10_000_000
 MAX_ATTEMPTS = 1_000
+MAX_CLIENTS = 64
+
+
+class Accepted(Struct, frozen=True, forbid_unknown_fields=True):
+    """A known finding, which is listed and does not fail the run."""
+
+    id: str
+    reason: Annotated[str, Meta(min_length=1)]
 
 
 class ComposeConfig(
@@ -50,7 +58,16 @@ class ComposeConfig(
     links: Sequence[Link] = ()
     health_path: str | None = None
     ca_file: Location | None = None
+    headers: Mapping[str, Json] = {}
+    cookies: bool = False
     services: Sequence[str] = ()
+    survives: Sequence[str] = ()
+    grace_seconds: SecondsOrZero = 5.0
+    truthful: bool = False
+    drain: Sequence[str] = ()
+    recover_within: SecondsOrZero = 0.0
+    clients: Annotated[int, Meta(ge=1, le=MAX_CLIENTS)] = 2
+    faults_at_once: Annotated[int, Meta(ge=1)] = 1
     faults: Sequence[str] | None = None
     initial_state: Mapping[str, Json] = {}
     steps: Annotated[int, Meta(ge=1, le=MAX_STEPS)] | None = None
@@ -68,7 +85,10 @@ class ComposeConfig(
     shrink_seconds: Seconds = 180.0
     trace_dir: Location = ".ordeal/traces"
     keep_running: bool = False
-    fresh_volumes: bool = False
+    fresh_volumes: bool = True
+    keep_going: bool = False
+    accept: Sequence[Accepted] = ()
+    jobs: Annotated[int, Meta(ge=1, le=256)] | None = None
 
     @classmethod
     def load(cls, path: StrPath = "ordeal.toml") -> Self:
@@ -86,6 +106,7 @@ class ComposeConfig(
         self._settle_paths()
         validate_fields(self, "compose")
         self._set("initial_state", plain_json(self.initial_state, "compose.initial_state"))
+        self._set("headers", plain_json(self.headers, "compose.headers"))
         self._set("services", tuple(dict.fromkeys(self.services)))
         self._set("base_url", self.base_url.strip().rstrip("/"))
         if self.health_path is not None and not self.health_path.startswith("/"):
@@ -112,10 +133,11 @@ class ComposeConfig(
         self._set("file", tuple(map(text, files)) if isinstance(files, list | tuple) else files)
         for field in ("root", "env_file", "ca_file", "trace_dir"):
             self._set(field, text(getattr(self, field)))
-        if isinstance(self.root, str):
+        if isinstance(root := self.root, str):
             first = self.file[0] if isinstance(self.file, tuple) and self.file else None
-            beside = os.path.dirname(first) if isinstance(first, str) else ""
-            self._set("root", os.path.realpath(self.root or (beside * os.path.isabs(beside))))
+            if not root and isinstance(first, str) and os.path.isabs(first):
+                root = os.path.dirname(first)
+            self._set("root", os.path.realpath(root))
 
     def _check_faults(self) -> None:
         for index, name in enumerate(self.faults or ()):
@@ -132,6 +154,18 @@ class ComposeConfig(
                     f"compose.services[{index}] is {name!r}, which is not one of "
                     f"compose.processes. {did_you_mean(name, self.processes)}"
                 )
+        for key in ("survives", "drain"):
+            for name in getattr(self, key):
+                if name not in self.services:
+                    raise ConfigError(
+                        f"compose.{key} has {name!r}, which compose.services does not list, so it "
+                        f"is never disrupted. {did_you_mean(name, self.services)}"
+                    )
+        kinds = [FAULTS[name] for name in self.fault_names]
+        if self.drain and not any(kind.graceful for kind in kinds):
+            raise ConfigError("compose.drain is a promise about stop. Add it to compose.faults.")
+        if self.survives and not any(kind.scope == "service" for kind in kinds):
+            raise ConfigError("compose.survives needs a fault on a service in compose.faults.")
         if self.processes and self.files:
             raise ConfigError("compose.file and compose.processes are both set. Keep one.")
 
@@ -152,7 +186,20 @@ class ComposeConfig(
                     f"compose.{key} uses {{{named_state[0].text}}}, but only requests take state. "
                     "Use ${NAME} for the environment, or double the braces for the text itself."
                 )
-        _ = self.workflow
+        try:
+            check_headers(self.headers)
+            templates.placeholders(self.headers, "env")
+        except ConfigError as error:
+            raise ConfigError(f"compose.headers: {error}") from None
+        for request in self.requests:
+            if templates.names(request.base_url):
+                raise ConfigError(f"request {request.name!r}: base_url cannot take state.")
+            if self.processes and request.service and request.service not in self.processes:
+                raise ConfigError(
+                    f"request {request.name!r}: service is {request.service!r}, which is not one "
+                    f"of compose.processes. {did_you_mean(request.service, self.processes)}"
+                )
+        _ = self.workload
 
     def __repr__(self) -> str:
         return (
@@ -182,28 +229,9 @@ class ComposeConfig(
         return {request.name: request for request in self.requests}
 
     @cached_property
-    def workflow(self) -> tuple[Request, ...]:
-        """The requests in their written order, except that each comes after what it needs."""
-        given = {*self.initial_state, *(name for op in self.requests for name in op.capture)}
-        for op in self.requests:
-            for name in op.needs:
-                if name not in given:
-                    raise ConfigError(
-                        f"request {op.name!r} needs {{{name}}}, which neither initial_state nor "
-                        f"a capture gives. {did_you_mean(name, sorted(given))}"
-                    )
-        known, waiting, ordered = set(self.initial_state), list(self.requests), []
-        while waiting:
-            ready = next((i for i, op in enumerate(waiting) if known.issuperset(op.needs)), None)
-            if ready is None:
-                name = next(name for name in waiting[0].needs if name not in known)
-                raise ConfigError(
-                    f"request {waiting[0].name!r} can never be sent: the requests that capture "
-                    f"{{{name}}} wait for each other. Give a first value in initial_state."
-                )
-            ordered.append(waiting.pop(ready))
-            known.update(ordered[-1].capture)
-        return tuple(ordered)
+    def workload(self) -> Workload:
+        """The requests as operations, and how they relate."""
+        return Workload(self.requests, self.initial_state, self.headers)
 
     @cached_property
     def fault_names(self) -> tuple[str, ...]:

@@ -5,73 +5,29 @@ again after a change to the expectation or to the answer, which needs no stack a
 """
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice, zip_longest
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import structs
 
 from ..core.errors import ConfigError
-from ..net.http import Response
-from . import selectors
-from .actions import Send, judged
-from .coverage import NO_FAULT
-from .executor import Options
+from ..net.response import Response
+from .check.answers import read_answer
+from .check.coverage import NO_FAULT
+from .check.promises import standing
 from .faults import Target
-from .readiness import StartupError
-from .request import Request
-from .stage import Stage
-from .trace import Trace
-
-Outcome = Literal["killed", "survived", "inconclusive"]
-
-
-@dataclass(frozen=True, slots=True)
-class Mutant:
-    """One wrong expectation or answer, and whether the workload objected to it."""
-
-    operation: str
-    fault: str
-    service: str | None
-    change: str
-    outcome: Outcome
-    advice: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Mutations:
-    """How strong the workload is. `problem` says why the control was unstable, if it was."""
-
-    mutants: tuple[Mutant, ...]
-    problem: str = ""
-
-    @property
-    def killed(self) -> int:
-        return self._count("killed")
-
-    @property
-    def survived(self) -> int:
-        return self._count("survived")
-
-    @property
-    def inconclusive(self) -> int:
-        return self._count("inconclusive")
-
-    @property
-    def weak(self) -> tuple[str, ...]:
-        """The operations to strengthen."""
-        return tuple(dict.fromkeys(m.operation for m in self.mutants if m.outcome == "survived"))
-
-    def _count(self, outcome: Outcome) -> int:
-        return Counter(mutant.outcome for mutant in self.mutants)[outcome]
-
-    def __repr__(self) -> str:
-        return (
-            f"<Mutations killed={self.killed} survived={self.survived} "
-            f"inconclusive={self.inconclusive}>"
-        )
+from .history.actions import judged
+from .history.entries import History
+from .history.trace import Trace
+from .perform.driver import Options
+from .perform.harness import Harness
+from .perform.readiness import StartupError
+from .results.mutants import Mutant, Mutations, Outcome
+from .workload import selectors
+from .workload.request import Request
 
 
 class _Change(NamedTuple):
@@ -81,12 +37,13 @@ class _Change(NamedTuple):
     advice: str
 
 
-def mutate(stage: Stage, trace: Trace, budget: int) -> Mutations:
+def mutate(harness: Harness, trace: Trace, budget: int) -> Mutations:
     """Spend at most `budget` mutants on a trace that passed."""
     sites: dict[str, dict[Target, int]] = defaultdict(dict)
     for index, send, after, _ in judged(trace.actions):
         # What was written in a window may be refused in the control, and then is not read.
-        steady = not any(getattr(trace.actions[i], "window", False) for i in send.uses.values())
+        sources = (trace.actions[source] for source in send.uses.values())
+        steady = not any(getattr(a, "window", 0) or getattr(a, "client", 0) for a in sources)
         if steady and (after or not trace.faults):
             sites[send.name].setdefault(after or NO_FAULT, index)
     share = -(-budget // max(len(sites), 1))
@@ -97,11 +54,12 @@ def mutate(stage: Stage, trace: Trace, budget: int) -> Mutations:
         turn %= len(targets)
         chosen[name] = (targets[turn:] + targets[:turn])[:share]
     indices = {index for places in chosen.values() for _, index in places}
-    prefix = trace.actions[: max(indices, default=0) + 1]
+    options = Options(keep=indices)
+    run = harness.new_run(options)
     try:
-        run = stage.play(lambda _: prefix, Options(keep=indices))
+        harness.play(run, trace.steps[: max(indices, default=0) + 1], options)
         problem = run.failure.message if run.failure else ""
-        if not problem and indices - run.answers.keys():
+        if not problem and not all(_response(run.history, index) for index in indices):
             problem = "a write that was acknowledged during a fault was refused this time"
     except StartupError as error:
         problem = str(error).partition("\n")[0]
@@ -114,38 +72,57 @@ def mutate(stage: Stage, trace: Trace, budget: int) -> Mutations:
         return Mutations(tuple(islice(unjudged, budget)), problem)
 
     def mutants(name: str) -> Iterator[Mutant]:
-        request, places = stage.config.operations[name], chosen[name]
-        changes = [list(_changes(request, run.answers[index])) for _, index in places]
+        request, places = harness.config.operations[name], chosen[name]
+        answers = (_response(run.history, index) for _, index in places)
+        changes = [list(_changes(request, answer)) for answer in answers if answer]
         # Diagonally, so that every kind of change and every fault comes up early.
         for shift in range(len(places)):
             for kind in range(max(map(len, changes))):
                 place = (kind + shift) % len(places)
-                (target, index), options = places[place], changes[place]
-                if kind < len(options):
-                    change, send = options[kind], run.actions[index]
-                    assert isinstance(send, Send)
-                    try:
-                        verdict = stage.client.judge(run, send, change.request, change.answer)
-                        outcome: Outcome = "killed" if verdict.breaches else "survived"
-                    except ConfigError:  # The check itself fell over on the changed answer.
-                        outcome = "inconclusive"
+                (target, index), ways = places[place], changes[place]
+                if kind < len(ways):
+                    change = ways[kind]
+                    outcome = _outcome(harness, run.history, index, change)
                     advice = change.advice if outcome == "survived" else ""
-                    yield Mutant(name, *target, change.description, outcome, advice)
+                    certain = change.request is not request
+                    yield Mutant(name, *target, change.description, outcome, advice, certain)
 
     rounds = zip_longest(*map(mutants, chosen))
     return Mutations(tuple(islice((m for round_ in rounds for m in round_ if m), budget)))
 
 
+def _response(history: History, id: int) -> Response | None:
+    answer = history.answer(id)
+    return answer.response if answer else None
+
+
+def _outcome(harness: Harness, history: History, id: int, change: _Change) -> Outcome:
+    answer, check = history.answer(id), harness.client.checks.get(change.request.name)
+    assert answer
+    try:
+        reading = read_answer(change.request, change.answer, answer.state, history.variables, check)
+    except ConfigError:  # The check itself fell over on the changed answer.
+        return "inconclusive"
+    changed = replace(answer, breaches=(), tallies=reading.tallies)
+    objected = reading.breaches or standing(history, id, changed, history.ended[id].at)
+    return "killed" if objected else "survived"
+
+
 def _changes(request: Request, answer: Response) -> Iterator[_Change]:
     """Yield the ways to be wrong, those that a weak workload would let through first."""
-    if other := next((code for code in request.statuses if code != answer.status), None):
+    other = next((code for code in request.statuses if code != answer.status), None)
+    if other and not (request.call or request.exec):
         wrong = replace(answer, status=other)
         if request.expect_status is None and answer.status != 204:
             wrong = replace(answer, status=204, body=b"")
         advice = f"set expect_status = {answer.status}"
         yield _Change(f"status {wrong.status} for {answer.status}", request, wrong, advice)
-    reads_body = any(selectors.split(key)[0] == "json" for key in request.expect_json)
-    if request.check or not (reads_body or (request.capture and not request.safe)):
+    reads_body = any(selectors.split(key)[0] in ("json", "text") for key in request.expect_json)
+    if (
+        request.check
+        or request.expect_history
+        or not (reads_body or (request.capture and not request.safe))
+    ):
         try:
             body = answer.json()
         except ValueError:

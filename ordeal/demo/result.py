@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from ..compose import ExploreResult
-from ..compose.story import size, tell, timeline
+from ..compose.results.story import size, tell
+from ..compose.results.timeline import timeline
 from ..core.files import MANIFEST, shown_path
 from ..guard import Finding, VerifyResult
 from ..report.document import Block, Code, Document, Facts, Heading, PageOnly, Text
@@ -66,9 +67,7 @@ class DemoResult(Verdict):
 
         yield Heading(f"1. Find: {explore}")
         yield Text(found.document().verdict, "bad")
-        yield from (
-            b for b in tell(found.trace, found.excerpt) if not isinstance(b, Heading | Code)
-        )
+        yield from (b for b in tell(found.trace) if not isinstance(b, Heading | Code))
         yield PageOnly((timeline(found.trace),))
         yield Text(
             f"Shrunk from {size(found.exploration)} to {size(found.trace)}. "

@@ -3,6 +3,7 @@
 import shlex
 
 from ..compose import ComposeConfig, ComposeRunner, ExploreResult
+from ..compose.history.portable import make_portable
 from ..core.errors import OrdealError
 from ..core.events import Event, OnEvent, ignore
 from ..core.files import StrPath, shown_path, workspace_root
@@ -13,6 +14,10 @@ def explore(
     config: ComposeConfig | StrPath = "ordeal.toml",
     *,
     seed: int | None = None,
+    steps: int | None = None,
+    max_time: float | None = None,
+    jobs: int | None = None,
+    keep_going: bool = False,
     save_artifacts: bool = False,
     on_event: OnEvent | None = None,
 ) -> ExploreResult:
@@ -20,26 +25,37 @@ def explore(
 
     Args:
         config: The settings, or the path of a TOML file with a `[compose]` table.
-        seed: In place of the config's own.
-        save_artifacts: Keep a finding as a guard, named in the result's `finding`. If it cannot be
-            kept, the result is still returned, and its `notes` say why.
+        seed: In place of the config's own, as are `steps`, `max_time`, `jobs` and `keep_going`.
+        save_artifacts: Keep each finding as a guard; the result's `finding` names the worst. If one
+            cannot be kept, the result is still returned, and its `notes` say why.
     """
     if not isinstance(config, ComposeConfig):
         config = ComposeConfig.load(config)
-    if seed is not None:
-        config = config.replace(seed=seed)
+    given = {"seed": seed, "steps": steps, "max_time": max_time, "jobs": jobs}
+    changes = {key: value for key, value in given.items() if value is not None}
+    if keep_going:
+        changes["keep_going"] = True
+    config = config.replace(**changes)
+    listener = on_event or ignore
+    for blocker in make_portable(config).blockers if save_artifacts else ():
+        listener(Event("save", f"No finding can be saved as a guard: {blocker}", level="warning"))
     result = ComposeRunner(config, on_event=on_event).run()
-    if not (save_artifacts and result.failure):
-        return result
-    try:
-        finding = promote(result)
-    except OrdealError as error:
-        refusal = f"Not saved as a guard. {error}"
-        (on_event or ignore)(Event("save", refusal, level="warning"))
-        return result.with_note(refusal)
-    for note in _notes(finding, config):
-        result = result.with_note(note)
-    return result.with_finding(finding.id, finding.path)
+    news = [found for found in result.findings if not found.accepted] if save_artifacts else []
+    for found in news:
+        try:
+            finding = promote(found.trace)
+        except OrdealError as error:
+            refusal = f"Not saved as a guard. {error}"
+            listener(Event("save", refusal, level="warning"))
+            result = result.with_note(refusal)
+            continue
+        for note in _notes(finding, config):
+            result = result.with_note(note)
+        if found is news[0]:
+            result = result.with_finding(finding.id, finding.path)
+        else:
+            result = result.with_note(f"{found.id} is now the guard {finding.id}.")
+    return result
 
 
 def _notes(finding: Finding, config: ComposeConfig) -> list[str]:

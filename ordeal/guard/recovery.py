@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ..compose import ComposeConfig, Inject, Send, Trace, templates
-from ..compose.portable import variables
-from ..compose.story import cause, size
+from ..compose import ComposeConfig, Hold, Inject, Send, Trace
+from ..compose.history.portable import variables
+from ..compose.perform.client import find_variables
+from ..compose.results.causes import circumstance
+from ..compose.results.story import size
+from ..compose.workload import templates
 from ..core.errors import ConfigError
 from ..report.document import Block, Facts, Items, Text
 from ..report.words import count
@@ -21,6 +24,7 @@ _SEARCH_ONLY = frozenset(
     (
         *("seed", "steps", "max_time", "fault_probability", "faults", "outage_seconds"),
         *("heal_seconds", "shrink", "shrink_seconds", "workload_mutations"),
+        *("clients", "faults_at_once"),
     )
 )
 
@@ -35,7 +39,8 @@ class RecoveryGuard:
     @classmethod
     def of(cls, trace: Trace) -> Self:
         """Make the guard for a finding, or refuse with the remedy."""
-        trace = replace(trace, logs={})  # A service may print anything, and this is committed.
+        # A service may print anything, and this is committed.
+        trace = replace(trace, logs={}, log_times={})
         needed = _check(trace)
         assert trace.failure and trace.replay
         tally = f"{trace.replay.reproduced} of {count(trace.replay.attempted, 'replay')}"
@@ -49,7 +54,7 @@ class RecoveryGuard:
             reproduced=trace.replay.reproduced,
             clean_attempts=needed,
             proves=(
-                f"In {tally} of {size(trace)}: {trace.failure.message}{cause(trace)}. "
+                f"In {tally} of {size(trace)}: {trace.failure.message}{circumstance(trace)}. "
                 "Green means that the same steps now keep every promise, with the faults landed."
             ),
             does_not_prove=(
@@ -76,8 +81,9 @@ class RecoveryGuard:
         _check(self.trace)
 
     def check_environment(self) -> None:
+        lookup = templates.lookup_in(find_variables(self.trace.config))
         for part in _variables(self.trace.config):
-            templates.from_environment(part)
+            lookup(part)
 
     def covers(self, other: object) -> bool:
         """Whether saving `other`, which has the same id, would add nothing but new timings."""
@@ -97,15 +103,17 @@ class RecoveryGuard:
                 word if word.split() == [word] else repr(word) for word in (*env, *process.command)
             )
             facts.append((f"Runs {name}", " ".join(words)))
-        checks = (op.check for op in config.requests if isinstance(op.check, str))
+        functions = (f for op in config.requests for f in (op.check, op.call) if isinstance(f, str))
+        commands = (f"{' '.join(op.exec)} in {op.service}" for op in config.requests if op.exec)
         others = {
             "Builds and runs": _compose_files(config),
             "Compose project": [config.project_name or ""],
             "Profiles": config.profiles,
             "Reads": [str(config.env_file or ""), str(config.ca_file or "")],
-            "Imports": list(checks),
+            "Imports": list(functions),
+            "Executes": list(commands),
             "Proxies": [f"{link.listen} to {link.upstream}" for link in config.links],
-            "Sends to": [config.base_url],
+            "Sends to": [config.base_url, *(op.base_url or "" for op in config.requests)],
             "Variables": [part.text for part in _variables(config)],
         }
         for label, values in others.items():
@@ -115,8 +123,9 @@ class RecoveryGuard:
         steps = []
         for action in trace.actions:
             if isinstance(action, Send):
-                request = config.operations[action.name]
-                steps.append(Text(f"{action.name}: {request.method} {request.path}"))
+                steps.append(Text(f"{action.name}: {config.operations[action.name].label}"))
+            elif isinstance(action, Hold):
+                steps.append(Text(action.name, "warn"))
             elif isinstance(action, Inject):
                 steps.append(Text(f"{action.name}, and recover", "warn"))
         yield Items(tuple(steps), numbered=True)
@@ -140,8 +149,8 @@ def _check(trace: Trace) -> int:
         remedy = "Raise replay_attempts, and try again."
         if state := trace.stack.outliving:
             remedy = (
-                f"State that outlives a reset may be hiding it: {state}. Take your own stack down "
-                "first; for volumes, set fresh_volumes = true."
+                f"State that outlives a reset may be hiding it: {state}. A private copy has "
+                "no such state: see fresh_volumes."
             )
         raise ConfigError(
             f"The failure came back in none of {count(trace.replay.attempted, 'replay')}, so a "
@@ -208,7 +217,7 @@ def _replayed_settings(trace: Trace) -> tuple[object, ...]:
     kept = (name for name in config.__struct_fields__ if name not in {*_SEARCH_ONLY, "requests"})
     sent = {action.name for action in trace.actions if isinstance(action, Send)}
     # Every request's variables and check are loaded for a replay, even if it is not sent.
-    loaded = variables(config), {op.check for op in config.requests} - {None}
+    loaded = variables(config), {f for op in config.requests for f in (op.check, op.call)} - {None}
     return (
         [getattr(config, name) for name in kept],
         {name: config.operations[name] for name in sent},

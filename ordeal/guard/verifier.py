@@ -1,16 +1,15 @@
 """Running guards one after another, with as few builds and stacks as they allow."""
 
-import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from ..compose import ComposeConfig, ReplayResult
-from ..compose.replay import count_matches
-from ..compose.stage import Stage
-from ..compose.story import cause
+from ..compose.attempts import count_matches
+from ..compose.perform.harness import Harness
+from ..compose.results.causes import circumstance
 from ..core.errors import OrdealError
 from ..core.events import OnEvent
 from .behaviour import BehaviourGuard, check_behaviour
@@ -37,7 +36,7 @@ class Verifier:
 
     def __init__(self, workspace: Path, on_event: OnEvent) -> None:
         self._workspace, self._on_event = workspace, on_event
-        self._stage: Stage | None = None
+        self._harness: Harness | None = None
         self._held = ExitStack()
         # Only the latest build is trusted, since two Compose files may give their images one tag.
         self._built: object = None
@@ -52,8 +51,7 @@ class Verifier:
     def _recover(self, guard: RecoveryGuard) -> GuardResult:
         began = time.monotonic()
         try:
-            with _no_bytecode():
-                result = _judge(guard, self._replay(guard))
+            result = _judge(guard, self._replay(guard))
         except OrdealError as error:
             reason = "\n".join([str(error), *getattr(error, "__notes__", ())])
             result = GuardResult(
@@ -63,7 +61,7 @@ class Verifier:
 
     def close(self) -> None:
         """Take down whatever is still up. Safe to repeat."""
-        self._stage = None
+        self._harness = None
         self._held.close()
 
     def _replay(self, guard: RecoveryGuard) -> ReplayResult:
@@ -72,25 +70,40 @@ class Verifier:
         setup = {key: value for key, value in guard.trace.settings.items() if key != "requests"}
         if self._unstartable and self._unstartable[0] == (config.root, setup):
             raise OrdealError(self._unstartable[1])  # Rather than wait out startup_timeout again.
-        if self._stage and not self._stage.recast(config):
+        if self._harness and not self._harness.switch(config):
             self.close()
-        stage, self._stage = self._stage, None
+        harness, self._harness = self._harness, None
         try:
-            # An exception leaves through the stage, which takes it down and scrubs the message.
+            # An exception leaves through the harness, which takes it down and scrubs the message.
             with self._held.pop_all() as held:
-                if stage is None:
+                if harness is None:
                     build, self._built = self._built != _build_inputs(config), None
-                    stage = Stage(config, None, self._on_event, build=build, refuse_stale=True)
-                    held.enter_context(stage.open())
+                    harness = Harness(config, None, self._on_event, build=build, refuse_stale=True)
+                    held.enter_context(harness.open())
                 replay = count_matches(
-                    stage, guard.trace, guard.required, enough=config.replay_attempts
+                    harness, guard.trace, guard.required, enough=config.replay_attempts
                 )
-                self._stage, self._held, self._built = stage, held.pop_all(), _build_inputs(config)
+                self._harness, self._held, self._built = (
+                    harness,
+                    held.pop_all(),
+                    _build_inputs(config),
+                )
         except OrdealError as error:
-            if stage and not stage.has_started and not (stage.run and stage.run.actions):
+            if harness and not harness.has_started:
                 self._unstartable = (config.root, setup), str(error)
             raise
+        _refuse_old_state(replay)
         return replay
+
+
+def _refuse_old_state(replay: ReplayResult) -> None:
+    """Old data can hide a bug, so a clean run on it is no green."""
+    state = next((s for attempt in replay.attempts if (s := attempt.trace.stack.outliving)), "")
+    if state and replay.status == "passed" and not replay.trace.config.fresh_volumes:
+        raise OrdealError(
+            f"Every attempt was clean, but old data may be hiding the bug: {state} outlives a "
+            "reset. Run the guard on a private copy, without fresh_volumes = false."
+        )
 
 
 def _build_inputs(config: ComposeConfig) -> tuple[object, ...]:
@@ -101,10 +114,10 @@ def _build_inputs(config: ComposeConfig) -> tuple[object, ...]:
 def _judge(guard: RecoveryGuard, replay: ReplayResult) -> GuardResult:
     outcome: Outcome = "clean"
     reason = ""
-    if telling := replay.telling:
-        outcome = "inconclusive" if telling.outcome == "unsound" else telling.outcome
-        failure = telling.failure
-        reason = failure.message + cause(telling.trace) if failure else telling.reason
+    if decisive := replay.decisive:
+        outcome = "inconclusive" if decisive.outcome == "unsound" else decisive.outcome
+        failure = decisive.failure
+        reason = failure.message + circumstance(decisive.trace) if failure else decisive.reason
     return GuardResult(
         record=guard.record,
         outcome=outcome,
@@ -115,13 +128,3 @@ def _judge(guard: RecoveryGuard, replay: ReplayResult) -> GuardResult:
         clean=replay.clean,
         replay=replay,
     )
-
-
-@contextmanager
-def _no_bytecode() -> Iterator[None]:
-    """A check may import more of the workspace when it is called, and we write nothing there."""
-    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
-        yield
-    finally:
-        sys.dont_write_bytecode = before

@@ -52,6 +52,7 @@ class Shop:
             "faults": ["kill"],
             "requests": [CREATE, READ],
             "heal_seconds": 0,
+            "clients": 1,
             "delay_seconds": 0.1,
         }
         return common | (self._compose if self.image else self._processes)(env, linked)

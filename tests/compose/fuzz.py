@@ -15,8 +15,8 @@ import atheris
 with atheris.instrument_imports(include=["ordeal"]):
     from ordeal import ComposeConfig, OrdealError, Trace
     from ordeal.compose import selectors, templates
-    from ordeal.compose.portable import make_portable
-    from ordeal.compose.secrets import Scrubber
+    from ordeal.compose.history.portable import make_portable
+    from ordeal.core.secrets import Scrubber
     from ordeal.report.text import render_text
 
 STORED = (Path(__file__).parents[1] / "fixtures/formats/compose-trace-v1.json").read_bytes()

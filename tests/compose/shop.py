@@ -20,6 +20,7 @@ ROLE, FLAW = sys.argv[1], os.environ.get("FLAW", "")
 DATA = Path(os.environ.get("DATA", "/tmp"))
 FILE, MARK = DATA / "items.json", DATA / f"{ROLE}.ran"
 RESTARTED, STARTED = MARK.exists(), time.monotonic()
+one_at_a_time = threading.Lock()
 items, jobs, state = {}, [], {"wedged": False}
 
 
@@ -120,7 +121,8 @@ class Handler(BaseHTTPRequestHandler):
                     time.sleep(0.05 * (self.path == "/drip"))
             return
         if ROLE == "store":
-            status, answer = keep(self.command, self.path, body)
+            with one_at_a_time:
+                status, answer = keep(self.command, self.path, body)
         else:
             status, answer = front(self, self.command, self.path, body)
         payload = json.dumps(answer).encode()

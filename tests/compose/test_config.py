@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ordeal import ComposeConfig, ConfigError, OrdealError, Request
-from ordeal.compose import selectors, templates
+from ordeal.compose.workload import selectors, templates
 
 HEAD = '[compose]\nbase_url = "http://127.0.0.1:8080"\n'
 CLEAN = (
@@ -68,7 +68,7 @@ REQUEST = "[[compose.requests]]\nname = 'r'\n"
         (REQUEST + "path = '/{id}'\ncapture.id = 'json.id'", "can never be sent"),
         (REQUEST + "path = '/${X'", r"does not begin \$\{NAME\}"),
         (REQUEST + "path = 'http://elsewhere/a'", "whole URL"),
-        (REQUEST + "method = 'POST'\nwithin = 5", "would repeat a POST"),
+        (REQUEST + "method = 'POST'\nwithin = 5", "would repeat a write"),
         (REQUEST + REQUEST, "2 named 'r'"),
         (REQUEST + "json = " + "[" * 100 + "]" * 100, "nested more than"),
     ],

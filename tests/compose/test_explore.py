@@ -134,7 +134,7 @@ def test_a_write_acknowledged_during_a_fault_must_be_there_afterwards(local, rec
 
 
 @pytest.mark.slow
-def test_a_flaky_failure_is_counted_as_it_fell(local, tmp_path):
+def test_a_flaky_failure_is_repeated_on_one_stack(local, tmp_path):
     config = local.config(
         env={"TALLY": str(tmp_path / "tally")},
         services=["api"],
@@ -142,8 +142,9 @@ def test_a_flaky_failure_is_counted_as_it_fell(local, tmp_path):
         replay_attempts=4,
     )
     result = explore(config)
-    assert (result.replay.attempted, result.replay.reproduced) == (4, 2)
-    assert "only sometimes" in result.summary()
+    assert (result.replay.attempted, result.replay.reproduced) == (4, 4)
+    assert (result.trace.requests, result.trace.faults) == (1, 1)
+    assert result.trace.rounds > 1 and "only some tries" in result.summary()
 
 
 @pytest.mark.slow

@@ -101,7 +101,7 @@ def test_it_is_explored_and_replayed(config):
 def test_a_fault_that_is_not_seen_to_land_does_not_count(config):
     result = ComposeRunner(config, topology=Threaded(obeys=False)).run()
     assert result.status == "error"
-    assert {cell.status for cell in result.coverage} == {"NOT EXERCISED"}
+    assert {cell.status for cell in result.coverage if cell.fault == "kill"} == {"NOT EXERCISED"}
 
 
 def test_its_failure_is_neither_a_finding_nor_a_pass(config):

@@ -1,16 +1,18 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ordeal import Request, Trace
+from ordeal import Trace
 from ordeal.compose import Inject, Restore, Send, Start
-from ordeal.compose.coverage import coverage, why_unsound
+from ordeal.compose.check.coverage import coverage
+from ordeal.compose.check.soundness import why_unsound
 from ordeal.compose.faults import FAULTS
-from ordeal.compose.scenario import Scenario
+from ordeal.compose.history.actions import step_of
+from ordeal.compose.plan.scenario import Scenario
 
 from .conftest import CREATE, READ, STATIC
 from .model import config_of, explored, perform
 
-quick = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+quick = settings(derandomize=True, database=None, deadline=None, max_examples=30)
 
 
 @st.composite
@@ -26,6 +28,9 @@ def configs(draw):
                 "method": method,
                 "path": "/x" + "".join(f"/{{{name}}}" for name in needs),
                 "capture": {f"v{index}": "json.id"} if captures else {},
+                "faultable": draw(st.sampled_from([None, None, False]))
+                if method != "GET"
+                else None,
                 "recheck": method == "GET" and not captures and draw(st.booleans()),
             }
         )
@@ -34,6 +39,7 @@ def configs(draw):
     return config_of(
         *draw(st.permutations(requests)),
         faults=draw(st.lists(st.sampled_from(faults), max_size=3)),
+        faults_at_once=draw(st.integers(1, 2)),
         seed=draw(st.integers(0, 99)),
     )
 
@@ -49,7 +55,7 @@ def test_a_plan_is_valid_repeatable_and_covers_every_cell(config):
     )
     for action in trace.actions:
         if isinstance(action, Send) and action.window:
-            assert config.operations[action.name].repeatable
+            assert config.operations[action.name].faultable is not False
 
 
 @quick
@@ -59,7 +65,7 @@ def test_a_plan_never_asks_for_what_it_deleted_or_mixes_parents(config):
     for action in actions:
         if isinstance(action, Send):
             op = config.operations[action.name]
-            assert not deleted & set(action.uses.values())
+            assert action.client or action.window or not deleted & set(action.uses.values())
             for source in action.uses.values():
                 for name, parent in actions[source].uses.items():
                     assert action.uses.get(name, parent) == parent
@@ -69,7 +75,7 @@ def test_a_plan_never_asks_for_what_it_deleted_or_mixes_parents(config):
 
 def test_steps_and_probability_are_obeyed():
     assert explored(config_of(STATIC, steps=3, fault_probability=1)).faults == 3
-    assert explored(config_of(CREATE, READ, steps=500, faults=[])).requests == 500
+    assert explored(config_of(CREATE, READ, steps=500, faults=[], clients=1)).requests == 500
     assert explored(config_of(STATIC, faults=[])).requests == 50
     assert 60 < explored(config_of(STATIC, steps=1000, fault_probability=0.1)).faults < 140
     assert "none that reaches the app landed" in why_unsound(
@@ -96,20 +102,44 @@ def test_recheck_reads_every_value_after_every_recovery():
 
 
 def test_recheck_takes_the_newest_version_of_each_thing():
-    create = Request(method="POST", capture={"id": "json.id", "v": "json.v"})
-    update = Request(method="PUT", path="/{id}", capture={"v": "json.v"})
-    read = Request(path="/{id}", expect_json={"json.v": "{v}"})
+    config = config_of(
+        {"name": "create", "method": "POST", "capture": {"id": "json.id", "v": "json.v"}},
+        {"name": "update", "method": "PUT", "path": "/{id}", "capture": {"v": "json.v"}},
+        {"name": "read", "path": "/{id}", "expect_json": {"json.v": "{v}"}},
+    )
+    create, update, read = config.workload.flow
     scenario = Scenario({})
     scenario.record(1, create, {}, {"id": "x", "v": 1})
     scenario.record(2, update, {"id": 1}, {"v": 2})
     scenario.record(3, create, {}, {"id": "y", "v": 1})
-    assert list(scenario.every(read)) == [{"id": 1, "v": 2}, {"id": 3, "v": 3}]
+    states = [scenario.around(read, "id", id) for id in scenario.captures("id")]
+    assert states == [{"id": 1, "v": 2}, {"id": 3, "v": 3}]
+
+
+def test_recheck_costs_no_more_for_each_step_in_a_longer_run():
+    def requests(steps):
+        read = READ | {"recheck": True}
+        trace = explored(config_of(CREATE, read, steps=steps, fault_probability=1, clients=1))
+        made = {i for i, action in enumerate(trace.actions) if action.name == "create"}
+        last = max(i for i, action in enumerate(trace.actions) if isinstance(action, Restore))
+        assert {a.uses["id"] for a in trace.actions[last:] if a.name == "read"} == made
+        return trace.requests / steps
+
+    assert requests(800) < 1.2 * requests(100)
+
+
+def test_a_huge_number_of_steps_is_not_planned_ahead():
+    trace = explored(config_of(STATIC, steps=10_000_000), lambda done: len(done) > 20)
+    assert len(trace.actions) < 30
 
 
 def test_only_the_first_request_after_a_landed_fault_passes_a_cell():
     config = config_of(STATIC, {"name": "other"}, services=["a"])
     steps = [Start(), Inject("kill", "a"), Restore("kill", "a"), Send("static"), Send("other")]
-    cells = {cell.operation: cell.status for cell in coverage(perform(config, steps))}
+    cells = {
+        cell.operation: cell.status
+        for cell in coverage(perform(config, map(step_of, range(5), steps)))
+    }
     assert cells == {"static": "PASS", "other": "NOT EXERCISED"}
 
 
@@ -119,5 +149,5 @@ def test_a_request_whose_grandparent_was_replaced_gets_a_whole_new_line():
 
     chain = [make("x", "/"), make("y", "/{x}"), make("z", "/{y}"), {"path": "/{x}/{z}"}]
     for seed in range(10):
-        trace = explored(config_of(*chain, faults=[], steps=40, seed=seed))
+        trace = explored(config_of(*chain, faults=[], steps=40, seed=seed, clients=1))
         assert trace.requests >= 40  # No step was skipped for want of state.

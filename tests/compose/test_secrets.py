@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ordeal import ComposeRunner, ConfigError, Replayer
-from ordeal.compose.secrets import Scrubber, credential_shaped
+from ordeal.core.secrets import Scrubber, credential_shaped
 
 from .conftest import CREATE
 

@@ -3,10 +3,11 @@
 import pytest
 
 from ordeal.compose import Restore, Send
-from ordeal.compose.shrink import shrink
+from ordeal.compose.shrink.shape import Shape
+from ordeal.compose.shrink.shrinker import shrink
 
 from .conftest import CREATE, READ, STATIC
-from .model import config_of, explored, perform
+from .model import config_of, explored, perform, replayed
 
 
 def faults(done, service, start=0):
@@ -72,22 +73,21 @@ def needs_no_fault(done):
     ],
 )
 def test_a_failure_is_shrunk_to_about_its_shortest(bug, shortest, seed):
-    config = config_of(CREATE, READ, STATIC, seed=seed)
+    config = config_of(CREATE, READ, STATIC, seed=seed, clients=1)
     found = explored(config, bug)
-    shrunk = shrink(found, lambda actions: perform(config, actions, bug), 60).trace
+    shrunk = shrink(found, lambda *candidate: replayed(config, *candidate, bug), 60).trace
     assert shrunk.failure.action_name == found.failure.action_name
     slack = 0 if bug in (lost_on_kill, needs_an_uncaptured_write, needs_no_fault) else 2
     assert shortest <= shrunk.requests + shrunk.faults <= shortest + slack
     assert (shrunk.faults == 0) == (bug is needs_no_fault)
     if shrunk.faults:
-        requests = [a for a in shrunk.actions if a.name.split()[0] not in ("kill", "recover")]
-        assert perform(config, requests, bug).failure is None
+        assert perform(config, Shape(shrunk).control(), bug).failure is None
 
 
 def test_the_common_case_takes_one_try():
     config, tries = config_of(CREATE, READ, services=["a"]), []
 
-    def play(actions):
+    def play(actions, rounds):
         tries.append(actions)
         return perform(config, actions, lost_on_kill)
 
@@ -97,5 +97,5 @@ def test_the_common_case_takes_one_try():
 
 def test_a_spent_budget_is_reported():
     config = config_of(CREATE, READ)
-    result = shrink(explored(config, lost_on_kill), lambda actions: perform(config, actions), -1)
+    result = shrink(explored(config, lost_on_kill), lambda steps, _: perform(config, steps), -1)
     assert (result.trace, result.finished) == (None, False)

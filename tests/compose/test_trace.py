@@ -44,7 +44,7 @@ def test_a_formatter_does_not_change_the_digest(reformat):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("trace/v1", 'trace/v2", "novel": "1', "newer.*Upgrade"),
+        ("trace/v1", 'trace/v3", "novel": "1', "newer.*Upgrade"),
         ("ordeal.compose-trace/v1", "other", "not a trace"),
         ('"root": "."', '"root": "../x"', "leaves the workspace"),
         ('"order_id":1', '"order_id":4', "does not give it"),
@@ -52,7 +52,7 @@ def test_a_formatter_does_not_change_the_digest(reformat):
         ('"action_index": 4', '"action_index": 9', "no such action"),
         ('"status":404', '"status":"404"', r"actions\[4\].status"),
         ('"seed": 42', '"seed": ' + "[" * 5000 + "]" * 5000, "nested"),
-        ("\n  ]\n}", "", "not JSON"),
+        ("\n  ]\n}", "", "not valid JSON"),
     ],
     ids=lambda text: text[:20],
 )

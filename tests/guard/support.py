@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from ordeal import ComposeConfig, Trace, promote
-from ordeal.compose.trace import ReplayCount
+from ordeal.compose.history.v2 import ReplayCount
 
 MANIFEST = "tests/ordeal-regressions.json"
 

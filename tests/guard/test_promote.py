@@ -6,7 +6,7 @@ import pytest
 from msgspec import structs
 
 from ordeal import ConfigError, Trace, explore, promote, verify
-from ordeal.compose.trace import Stack
+from ordeal.compose.history.v2 import Stack
 
 from .support import with_command
 

@@ -243,7 +243,7 @@ def unset_variable(repo, finding):
         (lambda r, f: f.path.unlink(), "does not exist. Commit it"),
         (lambda r, f: replace_in(f.path, ": 200", ": 404"), "does not match the hash"),
         (lambda r, f: r.edit_record(sha256="0" * 64), "does not match the hash"),
-        (lambda r, f: replace_in(f.path, "trace/v1", "trace/v2"), "newer.*Upgrade"),
+        (lambda r, f: replace_in(f.path, "trace/v2", "trace/v3"), "newer.*Upgrade"),
         (lambda r, f: replace_in(r.manifest, "regressions/v1", "regressions/v2"), "newer.*Upgrade"),
         (lambda r, f: r.edit_record(path="../x.json"), "leaves the workspace"),
         (lambda r, f: r.edit_record(path=str(f.path)), "absolute"),

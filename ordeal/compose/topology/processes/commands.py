@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ....core.secrets import secrets_in
-from ... import templates
+from ...workload import templates
 from ..protocol import MAX_OUTPUT_BYTES, Executed
 from .ports import Ports
 
@@ -40,7 +40,7 @@ class Placeholders:
     def _look_up(self, part: templates.Part) -> str:
         if part.kind == "state":  # Other braces belong to the command, as in awk '{print}'.
             return self._given.get(part.text, f"{{{part.text}}}")
-        value = templates.from_environment(part)
+        value = str(templates.lookup_in(os.environ)(part))
         if value != part.default and not value.startswith("/"):
             self.secrets.update(secrets_in({part.text: value}, by_origin=True))
         return value

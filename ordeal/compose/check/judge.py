@@ -1,0 +1,32 @@
+"""Judging a history. This is a pure function of it, so it can be tried on one written by hand."""
+
+from collections.abc import Callable, Iterable
+
+from ..history.entries import History
+from .promises import drains, keeps_promises, survives_in_stream
+from .services import recovers, stays_up
+from .verdicts import HOLDS, Holds, Verdict
+
+Checker = Callable[[History, int], Verdict]
+
+CHECKERS: tuple[Checker, ...] = (stays_up, drains, survives_in_stream, keeps_promises, recovers)
+
+
+def judge_step(history: History, id: int) -> Verdict:
+    """Return the first objection to one step. Its episode, if it is in one, must be over."""
+    verdict: Verdict = HOLDS
+    for checker in CHECKERS:
+        found = checker(history, id)
+        if not isinstance(found, Holds):
+            return found
+        if found.excused:
+            verdict = found
+    return verdict
+
+
+def judge(history: History, ids: Iterable[int] | None = None) -> Verdict:
+    """Return the first objection to any of the steps, by default all."""
+    verdicts = (
+        judge_step(history, id) for id in (range(len(history.steps)) if ids is None else ids)
+    )
+    return next((verdict for verdict in verdicts if not isinstance(verdict, Holds)), HOLDS)

@@ -1,0 +1,7 @@
+"""HTTP calls are answered 503, and the upstream is not reached."""
+
+from .fault import LinkFault
+
+
+class LinkError(LinkFault):
+    mode = "error"

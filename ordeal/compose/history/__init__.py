@@ -1,0 +1,1 @@
+"""What was planned, what happened, and how that is stored."""

@@ -1,0 +1,1 @@
+"""Performing steps on a stack, and recording what came of them."""

@@ -1,0 +1,1 @@
+"""Choosing steps: one file for each tactic, and the planner that orders them."""

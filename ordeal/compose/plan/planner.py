@@ -1,0 +1,173 @@
+"""The order in which an exploration tries things, and the steps for each stack that it uses.
+
+The order depends on the config, the seed and the calls that the app was seen to make.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
+from random import Random
+
+from ...core.events import Event, OnEvent
+from ..config import MAX_STEPS, ComposeConfig
+from ..history.entries import History
+from ..history.steps import Start, Step
+from ..workload.operations import Operation
+from .cells import cells
+from .crashes import crashes
+from .cycle import Cycle, trial_of
+from .drains import drains, rolling_restarts
+from .ground import Ground
+from .late_replies import late_replies
+from .races import races
+from .recheck import recheck
+from .repeats import repeats
+from .script import Script, Steps, Trial
+from .survey import Survey
+from .unprobed import unprobed
+from .waits import waits
+from .window_writes import overlapping_faults, window_writes
+
+MIN_STEPS = 50
+_FILL_FAULT_PROBABILITY = 0.2
+
+
+class Plan:
+    """Hands out trials, each once, to whichever stack asks. Nothing is planned before it is needed.
+
+    Args:
+        start: How each stack is started.
+        without: Operations to leave out, with all that depends on them.
+    """
+
+    def __init__(
+        self,
+        config: ComposeConfig,
+        on_event: OnEvent,
+        start: Start,
+        without: Collection[str] = (),
+    ) -> None:
+        self._config, self._on_event, self._start = config, on_event, start
+        self._ops = _usable(config, without)
+        self._trials: Iterator[Trial] | None = None
+        self._survey, self._lock = Survey(), threading.Lock()
+        self._began, self._deadline = 0.0, math.inf
+        self._done = self._total = 0
+        self._background = 0.0
+        self.finished = not self._ops
+
+    def steps(self, history: History) -> Iterator[Step]:
+        """Yield one stack's steps, from where the last stack stopped."""
+        yield Step(0, 0, self._start)
+        script = Script(history, self._ops, self._time_left)
+        for op in self._config.workload.setup:
+            yield from script.send(op, script.scenario.latest(op))
+        if self._trials is None:
+            yield from self._begin(script)
+        script.background = self._background
+        while trial := self._next():
+            script.log_in_again()
+            yield from trial.write(script)
+        yield from recheck(script, everything=True) if history.disturbances else ()
+
+    def _begin(self, script: Script) -> Steps:
+        config, history = self._config, script.history
+        self._began = time.monotonic()
+        self._deadline = self._began + (config.max_time or math.inf)
+        ground = Ground(config, self._ops, history.units, history.facts, Random(config.seed))
+        cycles = [] if config.fault_probability == 0 else cells(ground)
+        self._trials = self._budgeted(ground, cycles)
+        if cycles:
+            self._on_event(Event("explore", "trying each request with no fault"))
+            chosen = {cycle.op for cycle in cycles[: config.steps]}
+            # The first cycle's requests lead, so that they double as its control.
+            for op in sorted(self._ops, key=lambda op: op is not cycles[0].op):
+                if op in chosen and self._time_left() > 0:
+                    yield from script.perform(op)
+            self._background = script.background
+
+    def _time_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def _next(self) -> Trial | None:
+        assert self._trials
+        with self._lock:
+            trial = next(self._trials, None) if self._time_left() > 0 else None
+            if trial is None:
+                self.finished = True
+                return None
+            total = max(self._total, self._done + 1)
+            self._on_event(Event("explore", trial.about, self._done, total))
+            self._done += trial.size
+            return trial
+
+    def _budgeted(self, ground: Ground, cycles: Sequence[Cycle]) -> Iterator[Trial]:
+        """Yield the plan, thinned by `fault_probability`, and cut or filled to its length."""
+        config, random = self._config, ground.random
+        budget, probability = config.steps or MAX_STEPS, config.fault_probability
+        unsent = list(reversed(self._ops))
+        self._total = config.steps or MIN_STEPS
+
+        def plain() -> Trial:
+            op = unsent.pop() if unsent else random.choice(self._ops)
+            return Trial(op.name, partial(_alone, op))
+
+        def thinned() -> Iterator[Trial]:
+            if not cycles:
+                yield from (plain() for _ in self._ops)
+            for trial in self._hunt(ground, cycles):
+                while cycles and probability and trial.size and random.random() >= probability:
+                    yield plain()
+                yield trial
+            chance = _FILL_FAULT_PROBABILITY if probability is None else probability
+            while config.steps or self._done < MIN_STEPS:
+                faulty = cycles and random.random() < chance
+                yield trial_of(random.choice(cycles)) if faulty else plain()
+
+        trials = thinned()
+        while self._done < budget and (trial := next(trials, None)):
+            # Cycles that belong together are not cut in two.
+            yield trial if trial.size <= budget - self._done else trial_of(random.choice(cycles))
+
+    def _hunt(self, ground: Ground, cycles: Sequence[Cycle]) -> Iterator[Trial]:
+        config, survey = self._config, self._survey
+        later: list[Trial] = []
+        if cycles:
+            tactics = (unprobed, window_writes, repeats, overlapping_faults)
+            overlapping = (late_replies, rolling_restarts) if config.clients > 1 else ()
+            later = [t for tactic in (*tactics, *overlapping, waits) for t in tactic(ground)]
+        self._count(len(cycles) + sum(trial.size for trial in later))
+        # Under a budget the cells go first. Otherwise races do, since they are cheap.
+        first = len(cycles) if config.steps or config.max_time else 0
+        yield from map(trial_of, cycles[:first])
+        surveyed: list[Trial] = []
+        if (config.clients > 1 and ground.writes) or config.drain:
+            yield Trial("listing each request's calls", survey.write, 0)
+            found = [races(ground, survey)] if config.clients > 1 else []
+            if cycles:
+                found += [drains(ground, survey)]
+                found += [crashes(ground, survey)] if config.clients > 1 else []
+            surveyed = list(islice(chain(*found), config.steps))
+            self._count(len(cycles) + sum(trial.size for trial in (*later, *surveyed)))
+        yield from chain(surveyed, map(trial_of, cycles[first:]), later)
+
+    def _count(self, trials: int) -> None:
+        self._total = self._config.steps or max(trials, MIN_STEPS)
+
+
+def _alone(op: Operation, script: Script) -> Steps:
+    yield from script.perform(op)
+
+
+def _usable(config: ComposeConfig, without: Collection[str]) -> list[Operation]:
+    workload, usable = config.workload, []
+    known = {*config.initial_state, *(name for op in workload.setup for name in op.gives)}
+    if not any(op.name in without for op in workload.setup):
+        for op in workload.flow:
+            if op.name not in without and known.issuperset(op.needs):
+                usable.append(op)
+                known.update(op.gives)
+    return usable

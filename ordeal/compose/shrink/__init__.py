@@ -1,0 +1,1 @@
+"""Cutting a failing trace down to the steps that matter."""

@@ -1,0 +1,1 @@
+"""What a client can do, and what it is promised."""
