@@ -127,6 +127,23 @@ def test_stand_ins_are_shared_as_the_files_were(containers, monkeypatch, engine_
     assert not lab.leftovers() + lab.volumes()
 
 
+def test_a_large_source_tree_is_copied_once(containers):
+    lab = containers
+    for folder, files in (("src/pages", 400), ("src/node_modules", 150)):
+        (lab.root / folder).mkdir(parents=True)
+        for number in range(files):
+            (lab.root / folder / str(number)).write_text("first")
+    lab.services["api"] = lab.app(volumes=["./src:/data"], environment={"DATA": "/data"})
+    stack = lab.up()
+    assert sum(bool(each.attrs["Options"]) for each in lab.volumes() if "_files_" in each.name) == 2
+    assert stack.exec(API, ["mv", "/data/pages", "/data/moved"], 60).code == 0
+    assert not (lab.root / "src/moved").exists()
+    (lab.root / "src/pages/1").write_text("edited during the run")
+    stack.reset()
+    assert sorted(lab.ask(stack, "list")) == ["node_modules", "pages"]
+    assert [lab.ask(stack, "read", name=n) for n in ("pages/1", "node_modules/1")] == ["first"] * 2
+
+
 def test_volumes_that_point_at_real_data_are_empty(containers, compose_version):
     lab = containers
     (real := lab.root / "real").mkdir()

@@ -7,12 +7,14 @@ import tarfile
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .....core.errors import HarnessError
 
 # A file weighs 1, and 1 more for each so many bytes.
 _BYTES_A_UNIT = 32 << 10
+_MIDDLING = 300
 _HEAVY = 10_000
 _HEAVY_IF_INSTALLED = 100
 # Tools fill these, and they stand still during a run.
@@ -53,33 +55,45 @@ class Archive:
         self.file.close()
 
 
-def heavy_folders(folder: Path, to_enter: Collection[Path]) -> list[Path]:
-    """Return the folders that are too large to copy for each reset, or that we may not read.
+@dataclass
+class Division:
+    """The folders of a tree that are too large to unpack for each reset.
 
-    One that has any of `to_enter` below it is always copied, in part at least.
+    Attributes:
+        middling: Those that are worth copying once.
+        heavy: Those that are too large even for that, or that we may not read.
     """
 
-    def divide(folder: Path) -> tuple[int, list[Path]]:
-        whole = not any(folder in each.parents for each in to_enter)
-        if whole and folder.name in _INSTALLED and _outweighs(folder, _HEAVY_IF_INSTALLED):
-            return 1, [folder]
-        weight = 1
-        heavy: list[Path] = []
-        try:
-            for entry in list(os.scandir(folder)):
-                with suppress(FileNotFoundError):
-                    if entry.is_dir(follow_symlinks=False):
-                        more, inside = divide(Path(entry.path))
-                        weight, heavy = weight + more, heavy + inside
-                    elif entry.is_file(follow_symlinks=False):
-                        weight += _weight(entry) if os.access(entry.path, os.R_OK) else _HEAVY
-                if whole and weight > _HEAVY:
-                    return 1, [folder]
-        except PermissionError:
-            return 1, [folder]
-        return weight, heavy
+    weight: int = 1
+    middling: list[Path] = field(default_factory=list)
+    heavy: list[Path] = field(default_factory=list)
 
-    return divide(folder)[1] if os.path.isdir(folder) else []
+
+def divide(folder: Path, to_enter: Collection[Path]) -> Division:
+    """A folder that has any of `to_enter` below it is never taken whole."""
+    whole = not any(folder in each.parents for each in to_enter)
+    if whole and folder.name in _INSTALLED and _outweighs(folder, _HEAVY_IF_INSTALLED):
+        return Division(heavy=[folder])
+    parts = Division()
+    try:
+        for entry in list(os.scandir(folder)):
+            with suppress(FileNotFoundError):
+                if entry.is_dir(follow_symlinks=False):
+                    inside = divide(Path(entry.path), to_enter)
+                    parts.weight += inside.weight
+                    parts.middling += inside.middling
+                    parts.heavy += inside.heavy
+                elif entry.is_file(follow_symlinks=False):
+                    parts.weight += _weight(entry) if os.access(entry.path, os.R_OK) else _HEAVY
+            if whole and parts.weight > _HEAVY:
+                return Division(heavy=[folder])
+    except PermissionError:
+        return Division(heavy=[folder])
+    except (FileNotFoundError, NotADirectoryError):
+        return parts
+    if whole and parts.weight > _MIDDLING:
+        parts.middling = [folder]
+    return parts
 
 
 def _weight(entry: os.DirEntry[str]) -> int:

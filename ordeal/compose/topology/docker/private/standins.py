@@ -1,8 +1,9 @@
 """Stand-ins for what a service could write through a bind mount.
 
 The user's files are packed once. Each start unpacks them into a volume, whose paths are mounted in
-their place, so services that shared a file still do. A heavy folder such as `node_modules` is not
-copied: the engine mounts an overlay on it, which keeps every change in that same volume.
+their place, so services that shared a file still do. A large folder is instead the lower layer of
+an overlay, which keeps every change in that same volume. That layer is a copy made once for the
+run or, for the likes of `node_modules`, the user's own folder.
 """
 
 import os
@@ -19,7 +20,7 @@ from ..engine import Engine
 from ..helpers import Helpers
 from ..member import Member
 from ..model import Model, Mount
-from .archives import Archive, Packer, heavy_folders
+from .archives import Archive, Packer, divide
 from .leftovers import labels_of, remove_copy
 
 _NOT_FILES = re.compile(r"/(proc|sys|dev|run|var/run)(/|$)(?!shm/|media/|user/)")
@@ -56,7 +57,7 @@ def needs_stand_in(mount: Mount, model: Model) -> bool:
 
 @dataclass
 class Source:
-    """One outermost path. `lower` gives, for each heavy folder, where the engine finds it."""
+    """One outermost path. `lower` gives, for each large folder, where the engine finds it."""
 
     path: Path
     archive: Archive
@@ -71,11 +72,14 @@ class Sources:
         self._owner: Owner | None = None
         self.each: list[Source] = []
         inner = {_real(each) for each in _mounts(model)}
-        heavy = {root: heavy_folders(root, inner) for root in _roots(model)}
+        parts = {root: divide(root, inner) for root in _roots(model)}
         try:
-            lower = self._lower([folder for folders in heavy.values() for folder in folders])
-            for root, folders in heavy.items():
-                own = {folder: lower[folder] for folder in folders if folder in lower}
+            lower = self._lower(
+                [folder for each in parts.values() for folder in each.middling],
+                [folder for each in parts.values() for folder in each.heavy],
+            )
+            for root in parts:
+                own = {folder: lower[folder] for folder in lower if folder.is_relative_to(root)}
                 self.each.append(Source(root, self._pack(root, list(own), inner), own))
         except BaseException:
             self.close()
@@ -96,9 +100,9 @@ class Sources:
             packer.add_folder(f"work{index}")
         return packer.finish()
 
-    def _lower(self, heavy: list[Path]) -> dict[Path, str]:
-        """Say where overlays find the heavy folders. With none, those are copied like the rest."""
-        if not heavy:
+    def _lower(self, middling: list[Path], heavy: list[Path]) -> dict[Path, str]:
+        """Say where overlays find the large folders. With none, those are copied like the rest."""
+        if not (middling or heavy):
             return {}
         engine, self._owner = self._helpers.engine, Owner()
         labels = labels_of(self._family, self._owner)
@@ -119,15 +123,19 @@ class Sources:
                 return False
             return True
 
-        if engine.same_kernel and works(str(heavy[0]), "direct"):
-            return {folder: str(folder) for folder in heavy}
-        if not works(f"{home}/empty", "stored"):
+        lower: dict[Path, str] = {}
+        if heavy and engine.same_kernel and works(str(heavy[0]), "direct"):
+            lower = {folder: str(folder) for folder in heavy}
+        elif not works(f"{home}/empty", "stored"):
             return {}
-        packer = self._packer()  # The engine does not see our files, so they are sent, once.
-        for index, folder in enumerate(heavy):
-            packer.add(folder, f"lower{index}")
-        unpack(self._helpers, {store["Name"]: packer.finish()}, once=True)
-        return {folder: f"{home}/lower{index}" for index, folder in enumerate(heavy)}
+        # Where the engine does not see our files, the heavy folders have to be sent as well.
+        if to_send := [folder for folder in (*middling, *heavy) if folder not in lower]:
+            packer = self._packer()
+            for index, folder in enumerate(to_send):
+                packer.add(folder, f"lower{index}", {*heavy} - {folder})
+                lower[folder] = f"{home}/lower{index}"
+            unpack(self._helpers, {store["Name"]: packer.finish()}, once=True)
+        return lower
 
     def close(self) -> None:
         for source in self.each:
@@ -144,7 +152,7 @@ class Sources:
 def overlay(engine: Engine, lower: str, upper: str, work: str) -> dict[str, str]:
     """Return the options of a volume that shows `lower`, and keeps changes in `upper`."""
     escaped = re.sub(r"[\\,:]", r"\\\g<0>", lower)
-    rights = "userxattr" if engine.rootless else "index=off"
+    rights = "userxattr" if engine.rootless else "index=off,redirect_dir=on"
     options = f"lowerdir={escaped},upperdir={upper},workdir={work},{rights}"
     return {"type": "overlay", "device": "overlay", "o": options}
 
