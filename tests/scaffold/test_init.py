@@ -8,7 +8,7 @@ import pytest
 from ordeal import ComposeConfig, ConfigError
 from ordeal.compose.scaffold import init
 
-from .test_openapi import SAMPLE
+from .test_openapi import SAMPLE, TRACKER
 
 ZOO = Path(__file__).parents[1] / "fixtures" / "zoo"
 
@@ -64,12 +64,17 @@ def test_options_are_carried_into_the_config(folder, cli):
     options = "-f", "deploy/shop.yml", "-c", "checks/o.toml", "--profile", "mail"
     done = cli("init", *options, "--openapi", SAMPLE, "--json", cwd=folder)
     assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout)["left_out"] == 2
+    assert json.loads(done.stdout)["left_out"] == 1
     config = ComposeConfig.load("checks/o.toml")
     assert (config.files, config.profiles) == (("../deploy/shop.yml",), ("mail",))
     assert "mailer" in config.services
-    assert [*config.operations] == ["get_health", "list_orders", "get_menú_del_día"]
-    assert '# path = "/v1/orders/{order_id}"' in (folder / "checks" / "o.toml").read_text()
+    assert [*config.operations][1:] == [
+        "read_order",
+        "get_health",
+        "list_orders",
+        "get_menú_del_día",
+    ]
+    assert '# path = "/v1/me"' in (folder / "checks" / "o.toml").read_text()
 
 
 @pytest.mark.docker
@@ -98,6 +103,105 @@ def test_nothing_is_overwritten(folder, cli):
     (folder / "link.toml").symlink_to("absent.toml")
     with pytest.raises(ConfigError, match="exists already"):
         init("link.toml")
+
+
+def drafted(folder, **services):
+    (folder / "compose.yaml").write_text(json.dumps({"services": services}))
+    return init(), ComposeConfig.load()
+
+
+@pytest.mark.docker
+def test_links_go_where_callers_dial(folder):
+    (folder / "cache").mkdir()
+    (folder / "cache" / "Dockerfile").write_text("FROM valkey/valkey:8")
+    (folder / "main.py").write_text('queue = connect(host="broker")')
+    variables = {"DB": "postgresql://shop:db@pg:6000/shop", "DOCS": "mongodb://docs/a"}
+    app = {"environment": variables, "depends_on": ["cache"], "ports": ["80"], "build": "."}
+    result, config = drafted(
+        folder,
+        api=app,
+        db={"image": "postgis/postgis:16", "container_name": "pg"},
+        dump={"image": "postgres-backup-local", "environment": {"HOST": "db"}},
+        cache={"build": "cache", "command": "valkey-server --port 6380"},
+        broker={"image": "rabbitmq:3"},
+        docs={"image": "mongo", "command": ["--replSet", "one"]},
+        idle={"image": "memcached"},
+    )
+    links = {link.name: link.listen for link in config.links if link.listen == link.upstream}
+    assert links == {"broker": "broker:5672", "cache": "cache:6380", "db": "pg:6000"}
+    assert result.path.read_text().count("# Left off: ") == 2
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize(
+    ("settings", "base_url", "health_path"),
+    [
+        ("location / { proxy_pass http://api:8000; }", "http://127.0.0.1:8080", "/up"),
+        ("location /api/ { proxy_pass http://api:8000/; }", "http://127.0.0.1:8080/api", "/up"),
+        ("location /v1/ { proxy_pass http://api:8000; }", "http://127.0.0.1:8080", None),
+        ("location / { root /srv; }", "http://127.0.0.1:8000", "/up"),
+    ],
+)
+def test_the_way_in_is_the_proxy_if_it_leads_to_the_app(folder, settings, base_url, health_path):
+    (folder / "site.conf").write_text(f"server {{\n  {settings}\n}}")
+    mount = "./site.conf:/etc/nginx/conf.d/default.conf:ro"
+    check = {"test": "curl localhost:8000/up"}
+    result, _ = drafted(
+        folder,
+        edge={"image": "nginx:1", "ports": ["8080:80"], "volumes": [mount]},
+        api={"image": "shop", "ports": ["8000:8000"], "healthcheck": check},
+    )
+    assert (result.base_url, result.health_path) == (base_url, health_path)
+
+
+@pytest.mark.docker
+def test_test_runners_are_left_alone(folder):
+    result, _ = drafted(
+        folder,
+        shop={"image": "shop", "ports": ["7000:7000"], "depends_on": ["test-db"]},
+        playwright={"build": ".", "ports": ["8080:8080"], "depends_on": ["shop"]},
+        checks={"image": "shop", "command": "sh -c 'sleep 1 && pytest -q'", "restart": "always"},
+        load={"image": "grafana/k6"},
+        **{"test-db": {"image": "own"}},
+    )
+    assert (result.base_url, result.services) == ("http://127.0.0.1:7000", ("shop", "test-db"))
+
+
+def test_the_host_s_network_and_files_from_windows(folder, compose_version):
+    text = (
+        'services:\n  api:\n    image: x\n    network_mode: host\n    command: "serve --port $P"\n'
+    )
+    (folder / "docker-compose.yml").write_text(text, encoding="utf-16")
+    (folder / ".env").write_text("# café\nP=8123\n", encoding="cp1252")
+    if compose_version.startswith("1."):
+        (folder / ".env").write_text("P=8123\n")  # Compose 1 itself refuses the other.
+    result = init()
+    assert result.base_url == "http://127.0.0.1:8123"
+    assert "set fresh_volumes = false" in result.summary() and ComposeConfig.load().fresh_volumes
+
+
+@pytest.mark.docker
+def test_a_broken_document_that_was_not_asked_for_stops_nothing(folder):
+    (folder / "openapi.yaml").write_text("openapi: [")
+    result, _ = drafted(folder, api={"image": "x", "ports": ["80"]})
+    assert "openapi.yaml: line" in result.to_do[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("variant", "status"), [("fixed", "passed"), ("buggy", "failed")])
+def test_lost_data_is_found_with_no_typing(folder, cli, python_image, variant, status):
+    app = shutil.copytree(TRACKER.parent, folder / "tracker")
+    env = {"IMAGE": python_image, "VARIANT": variant}
+    assert json.loads(cli("init", "--json", cwd=app, env=env).stdout)["data"] == [
+        "project",
+        "ticket",
+    ]
+    draft = (app / "ordeal.toml").read_text()
+    quick = '[compose]\nfaults = ["kill"]\nclients = 1\nshrink = false\nreplay_attempts = 1\n'
+    (app / "ordeal.toml").write_text(draft.replace("[compose]\n", quick))
+    done = cli("explore", "--json", cwd=app, env=env)
+    assert json.loads(done.stdout)["status"] == status, done.stdout + done.stderr
+    assert variant == "fixed" or "read_ticket" in done.stdout
 
 
 @pytest.mark.slow

@@ -23,7 +23,16 @@ def register(commands: Commands) -> None:
             "ordeal init --openapi docs/openapi.yaml",
             "ordeal init -f deploy/compose.yaml --profile workers",
         ],
-        json_keys=("path", "base_url", "health_path", "services", "fresh_volumes", "requests"),
+        json_keys=(
+            "path",
+            "base_url",
+            "health_path",
+            "services",
+            "links",
+            "requests",
+            "data",
+            "to_do",
+        ),
     )
     parser.add_argument(
         "-c",
@@ -41,7 +50,9 @@ def register(commands: Commands) -> None:
         help="a Compose file; may be repeated (default: Compose's own lookup)",
     )
     parser.add_argument(
-        "--openapi", metavar="FILE", help="draft GET requests from this JSON or YAML document"
+        "--openapi",
+        metavar="FILE",
+        help="draft a login, writes and reads from this JSON or YAML document",
     )
     parser.add_argument(
         "--profile", action="append", default=[], metavar="NAME", help="activate a Compose profile"

@@ -1,29 +1,28 @@
 """Writing the first `ordeal.toml`."""
 
-import json
 import os
-import re
 import shlex
 import textwrap
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from ...core.errors import ConfigError, HarnessError
 from ...core.files import StrPath, shown_path
-from ...report.document import Code, Document, Facts, Text
+from ...report.document import Block, Code, Document, Facts, Text
 from ...report.verdict import ExitCode, Verdict
-from ..topology.docker.command import Compose
 from ..topology.docker.model import Model
-from ..topology.docker.project import Project, find_project
-from . import guess
-from .openapi import Operation, read_operations
-
-MAX_REQUESTS = 40
-MAX_SUGGESTIONS = 10
+from ..topology.docker.project import Project
+from ..topology.docker.reading import read_model
+from . import services
+from .drafts import Draft, comment, toml
+from .health import health_path, way_through
+from .links import LinkDraft, draft_links
+from .openapi import find_document, read_api
+from .sources import build_context
+from .workload import Workload, draft_workload
 
 # With no route known, all that can be asked is that the app answers, and not with a server error.
 _ANY_ANSWER = (200, 204, 301, 302, 303, 307, 308, 400, 401, 403, 404, 405)
@@ -35,13 +34,14 @@ _NEXT_STEP = """\
 # name = "create_item"
 # method = "POST"
 # path = "/items"
-# json = { title = "kettle" }
-# capture = { item_id = "json.id" }
+# json = { title = "{unique}" }
+# capture = { item_id = "json.id", item_title = "unique" }
 #
 # [[compose.requests]]
 # name = "read_item"
 # path = "/items/{item_id}"
-# expect_json = { "json.title" = "kettle" }"""
+# expect_json = { "json.title" = "{item_title}" }
+# recheck = true"""
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,6 +51,9 @@ class InitResult(Verdict):
     Attributes:
         requests: The names of the requests that will be sent.
         left_out: How many GET operations of the OpenAPI document will not be.
+        links: The services that have a link before them.
+        data: The kinds of thing that are created and read back.
+        to_do: What the user must see to before a run.
     """
 
     path: Path
@@ -60,6 +63,9 @@ class InitResult(Verdict):
     fresh_volumes: bool
     requests: tuple[str, ...]
     left_out: int
+    links: tuple[str, ...] = ()
+    data: tuple[str, ...] = ()
+    to_do: tuple[str, ...] = ()
     status: Literal["written"] = "written"
 
     @property
@@ -67,21 +73,25 @@ class InitResult(Verdict):
         return 0
 
     def to_dict(self) -> dict[str, object]:
-        lists = {"services": list(self.services), "requests": list(self.requests)}
-        return {"status": self.status, **vars(self), "path": shown_path(self.path), **lists}
+        plain = {k: list(v) if isinstance(v, tuple) else v for k, v in vars(self).items()}
+        return {"status": self.status, **plain, "path": shown_path(self.path)}
 
     def document(self) -> Document:
         shown = shown_path(self.path)
         requests = textwrap.shorten(", ".join(self.requests), 200, placeholder=" ...")
+        no_data = "none yet: add a write and a read of it"
         facts = (
             ("App", self.base_url),
             ("Health path", self.health_path or "none found"),
             ("May be disrupted", ", ".join(self.services)),
-            ("Requests", requests + f" ({self.left_out} left out)" * bool(self.left_out)),
+            ("Links", ", ".join(self.links) or "none"),
+            ("Requests", f"{requests} ({self.left_out} left out)" if self.left_out else requests),
+            ("Data checked", ", ".join(self.data) or no_data),
         )
         option = "" if shown == "ordeal.toml" else f" -c {shlex.quote(shown)}"
-        blocks = (
+        blocks: tuple[Block, ...] = (
             Facts(facts),
+            *(Text(each, "warn") for each in self.to_do),
             Text("These are guesses from your files. Read them over, then run:"),
             Code(f"ordeal explore{option}"),
         )
@@ -101,7 +111,8 @@ def init(
     Args:
         config: The file to write.
         files: The Compose files. By default, those that Compose would find from beside `config`.
-        openapi: An OpenAPI or Swagger document, in JSON or YAML, to draft GET requests from.
+        openapi: An OpenAPI or Swagger document, in JSON or YAML, to draft requests from.
+            By default, the project's `openapi.*` or `swagger.*`, if it has just one.
         profiles: Compose profiles to activate.
         env_file: Variables for the Compose files, in place of `.env`.
     """
@@ -121,121 +132,123 @@ def init(
     ]
     profiles = [profiles] if isinstance(profiles, str) else list(profiles)
     env = from_root(env_file) if env_file else None
-    operations = read_operations(openapi) if openapi is not None else []
-    project = find_project(root, files=named, profiles=profiles, env_file=env)
+    api = read_api(openapi) if openapi is not None else None
+    project, model = read_model(root, files=named, profiles=profiles, env_file=env)
+    to_do = []
+    contexts = filter(None, map(build_context, model.services.values()))
+    if not api and (found := find_document([project.folder, *map(Path, contexts)])):
+        try:
+            api = read_api(found)
+        except ConfigError as error:
+            to_do.append(f"No requests were drafted from {error}")
+    workload = draft_workload(api, project.variables) if api else Workload()
     passed_on = {
         "file": named[0] if len(named) == 1 else named,
         "profiles": profiles,
         "env_file": env,
     }
-    lines, result = _draft(path, project, Compose(project).read(), operations)
-    lines[2:2] = [f"{key} = {_toml(value)}" for key, value in passed_on.items() if value]
+    lines, result = _draft(path, project, model, workload, to_do)
+    lines[2:2] = [f"{key} = {toml(value)}" for key, value in passed_on.items() if value]
     _create(path, "\n".join(lines) + "\n")
     return result
 
 
 def _draft(
-    path: Path, project: Project, model: Model, operations: list[Operation]
+    path: Path, project: Project, model: Model, workload: Workload, to_do: list[str]
 ) -> tuple[list[str], InitResult]:
-    entry, *others = guess.entries(project, model)
+    entry, *others = services.entries(project, model)
+    behind = next(iter(services.fronted_by(entry.service, model)), None)
+    prefix, passed = way_through(entry.service, behind) if behind else ("", ("/",))
+    health, source = health_path(entry, behind, workload.open_paths)
+    if health and not health.startswith(passed):
+        health, source = None, f"The proxy does not seem to pass {health} on."
+    drafts = workload.drafts
+    for each in drafts:
+        alone = not each.settings.keys() & {"method", "recheck"}
+        if alone and not each.lacks and not each.path.startswith(passed):
+            each.lacks = "is not passed on by the proxy"
+    if prefix and any(each.path.startswith(f"{prefix}/") for each in drafts):
+        # The document's server has the prefix already.
+        health, prefix = health and prefix + health.removeprefix(prefix), ""
+    if all(each.lacks or each.settings.get("setup") for each in drafts):
+        home = Draft("home", passed[0], {"expect_status": _ANY_ANSWER})
+        drafts = [Draft("health", health) if health else home, *drafts]
     spared = {
         name: why
         for name, service in sorted(model.services.items())
-        if service is not entry.service and (why := guess.why_spared(service, model))
+        if service is not entry.service and (why := services.why_spared(service, model))
     }
-    health, source = _health_path(entry, operations)
-    ready = [each for each in operations if not each.lacks][:MAX_REQUESTS]
-    lacking = [each for each in operations if each.lacks][:MAX_SUGGESTIONS]
-    left_out = len(operations) - len(ready)
-    ready = ready or [
-        Operation("health", health) if health else Operation("home", "/", _ANY_ANSWER)
-    ]
-    requests = list(_with_unique_names([*ready, *lacking]))
-    mounts = (mount for service in model.services.values() for mount in service.mounts)
+    links = list(draft_links(model))
     result = InitResult(
         path=path,
-        base_url=entry.url(project),
+        base_url=entry.url(project) + prefix,
         health_path=health,
         services=tuple(sorted(model.services.keys() - spared.keys())),
-        fresh_volumes=any(
-            each.kind == "volume" and each.source and each.writable for each in mounts
-        ),
-        requests=tuple(each.name for each in requests if not each.lacks),
-        left_out=left_out,
+        fresh_volumes=True,
+        requests=tuple(each.name for each in drafts if not each.lacks),
+        left_out=workload.left_out,
+        links=tuple(each.name for each in links if not each.why_not),
+        data=workload.kept,
+        to_do=(*to_do, *_to_do(model, workload)),
     )
-    also = ", ".join(dict.fromkeys(each.url(project) for each in others[:4]))
-    not_listed = ", ".join(f"{name} ({why})" for name, why in spared.items())
+    way_in = f"The service {entry.service.name}"
+    way_in += f", the proxy before {behind.name}." if behind else "."
+    if also := ", ".join(dict.fromkeys(each.url(project) for each in others[:4])):
+        way_in += f" Also published: {also}"
+    disrupted = "Only these are disrupted."
+    if spared:
+        disrupted += f" Left alone: {', '.join(f'{name} ({why})' for name, why in spared.items())}."
     lines = [
         "# Run with: ordeal explore",
         "[compose]",
-        *_comment(f"The service {entry.service.name}." + f" Also published: {also}" * bool(also)),
-        f"base_url = {_toml(result.base_url)}",
+        *comment(way_in),
+        f"base_url = {toml(result.base_url)}",
         "",
-        *_comment(f"The app is ready once this answers 2xx. {source}"),
-        f"health_path = {_toml(health)}" if health else '# health_path = "/health"',
+        *comment(f"The app is ready once this answers 2xx. {source}"),
+        f"health_path = {toml(health)}" if health else '# health_path = "/health"',
         "",
-        *_comment("Only these are disrupted." + f" Left alone: {not_listed}." * bool(spared)),
-        f"services = {_toml(result.services)}",
-        '# faults = ["kill", "restart", "stop", "pause", "partition"]',
+        *comment(disrupted),
+        f"services = {toml(result.services)}",
         "",
-        *_comment(
-            "True tests a private copy of the stack, on empty stand-ins for its named volumes, so "
-            "your data is not touched and each replay starts clean."
-        ),
-        f"fresh_volumes = {_toml(result.fresh_volumes)}",
+        "# A private copy is tested. False is consent to use your own containers and data.",
+        "# fresh_volumes = false",
     ]
-    for request in requests:
-        lines += ["", *_request(request)]
-    if unlisted := left_out - len(lacking):
-        lines += ["", f"# The OpenAPI document has {unlisted} more GET operations."]
-    return [*lines, "", _NEXT_STEP], result
+    if workload.access.headers:
+        lines += ["", f"headers = {toml(workload.access.headers)}"]
+    if workload.access.cookies:
+        lines += ["", "cookies = true"]
+    for table in (*_link_tables(links), *(each.lines() for each in drafts)):
+        lines += ["", *table]
+    if workload.unlisted:
+        lines += ["", f"# GET operations of the OpenAPI document not shown: {workload.unlisted}."]
+    return lines if workload.kept else [*lines, "", _NEXT_STEP], result
 
 
-def _health_path(entry: guess.Entry, operations: list[Operation]) -> tuple[str | None, str]:
-    """Return the path, and a sentence on where it was found."""
-    if path := guess.checked_path(entry):
-        return path, "From the service's health check."
-    for word in guess.HEALTH_WORDS:
-        for each in operations:
-            if not each.lacks and each.path.rstrip("/").endswith(f"/{word}"):
-                return each.path, "From the OpenAPI document."
-    if routed := guess.routed_path(entry.service):
-        return routed[0], f"Seen in {routed[1]}."
-    return None, "Unset, any answer below 500 from / will do."
+def _to_do(model: Model, workload: Workload) -> Iterator[str]:
+    if unset := [name for name in workload.access.unset if not os.environ.get(name)]:
+        yield f"Set {' and '.join(unset)} for an account that a fresh stack has."
+    for name, service in sorted(model.services.items()):
+        if service.network_mode == "host":
+            yield (
+                f"{name} has network_mode: host, so no private copy can be made. Check the port in "
+                "base_url, and set fresh_volumes = false to test your own containers and data."
+            )
+            break
 
 
-def _with_unique_names(operations: list[Operation]) -> Iterator[Operation]:
-    uses = Counter[str]()
-    for each in operations:
-        uses[each.name] += 1
-        # No name from a document has a hyphen, so a numbered one cannot clash.
-        yield each if uses[each.name] == 1 else replace(each, name=f"{each.name}-{uses[each.name]}")
-
-
-def _request(request: Operation) -> list[str]:
-    lines = [
-        "[[compose.requests]]",
-        f"name = {_toml(request.name)}",
-        f"path = {_toml(request.path)}",
-    ]
-    if codes := request.statuses:
-        lines.append(f"expect_status = {_toml(codes[0] if len(codes) == 1 else codes)}")
-    if request.lacks:
-        return [*_comment(f"This {request.lacks}."), *(f"# {line}" for line in lines)]
-    return lines
-
-
-def _comment(text: str) -> list[str]:
-    printable = "".join(each if each.isprintable() else " " for each in text)
-    return [
-        f"# {line}"
-        for line in textwrap.wrap(printable, 98, break_long_words=False, break_on_hyphens=False)
-    ]
-
-
-def _toml(value: object) -> str:
-    """Text, numbers, booleans and lists of them are spelt in TOML as they are in JSON."""
-    return re.sub("\x7f", r"\\u007f", json.dumps(value, ensure_ascii=False))
+def _link_tables(links: list[LinkDraft]) -> Iterator[list[str]]:
+    note = (
+        "A link puts faults and races between a service and its callers. "
+        "Remove any that no request uses."
+    )
+    for link in links:
+        values = {"name": link.name, "listen": link.address, "upstream": link.address}
+        table = ["[[compose.links]]", *(f"{key} = {toml(value)}" for key, value in values.items())]
+        if link.why_not:
+            yield [*comment(f"Left off: {link.why_not}."), *(f"# {line}" for line in table)]
+        else:
+            yield [*comment(note), *table]
+            note = ""
 
 
 def _exists(path: Path) -> ConfigError:
