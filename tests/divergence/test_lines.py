@@ -209,3 +209,21 @@ def test_a_data_file_is_judged_by_what_reads_it(repo):
     result = repo.commit({"m/rate.txt": "2", "m/fast.c": "int b;", "ci.yml": ""}).diff(None)
     marks = {line.file: line.mark for line in result.lines}
     assert marks == {"m/rate.txt": "witnessed", "m/fast.c": "not compared"}
+
+
+@pytest.mark.slow
+def test_a_dropped_import_counts_if_it_was_there_for_its_effect(repo):
+    head = "from . import _table\n{}def names(): return list(_table.NAMES)"
+    plugin = "from ._table import NAMES\nNAMES.append('csv')"
+    repo.commit({"m/_table.py": "NAMES = []", "m/_csv.py": plugin})
+    repo.change(head.format("from . import _csv\n"), head.format(""), "m/__init__.py")
+    assert repo.diff(None).witness.new == "returned []"
+
+
+@pytest.mark.slow
+def test_a_far_module_that_neither_side_can_import_does_not_decide(repo):
+    repo.commit({"extra.py": "import m, nowhere\ndef g(): return m.f(1)"})
+    result = repo.change("def f(x: int): return x + 1", "def f(x: int): return 1 + x").diff(None)
+    assert result.exit_code == 0 and "such as extra: ModuleNotFoundError" in result.summary()
+    result = repo.commit({"extra.py": "import m, nowhere\ndef g(): return m.f(2)"}).diff(None)
+    assert result.gaps[0].startswith("extra: it fails to import at both revisions")

@@ -106,7 +106,7 @@ def _tally(report: ReportRecord) -> str:
         (matched, f"{count(len(matched), 'function')} matched"),
         (_accepted(report), f"{len(_accepted(report))} accepted"),
     )
-    return ", ".join(text for shown, text in parts if shown) or "no existing behaviour is touched"
+    return ", ".join(text for shown, text in parts if shown) or "no changed line needs to run"
 
 
 def _named(revision: Revision) -> str:

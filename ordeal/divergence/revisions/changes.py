@@ -79,7 +79,8 @@ class Changes:
             for side, project in enumerate(projects)
             if project.scopes(path) is None
         ]
-        self._distances: dict[tuple[int, Scope], dict[Home, int]] = {}
+        self._distances: dict[object, dict[Home, int]] = {}
+        self._early: dict[tuple[int, Scope], frozenset[Place]] = {}
         pairs, self._alone = self._paired(sources)
         self._unused = [self._unreferenced(side) for side in (0, 1)]
         for pair in pairs:
@@ -141,6 +142,12 @@ class Changes:
         return same and f".{name}" in statement.words and f'"{name}' not in statement.words
 
     def _compare(self, pair: Sequence[Scope]) -> None:
+        if (
+            _body(pair[0], True) == _body(pair[1], True)
+            and pair[0].name == pair[1].name
+            and pair[0].path == pair[1].path
+        ):
+            return
         typed = any(p.reads_annotations(s) for p, s in zip(self._projects, pair, strict=True))
         fields = typed and pair[0].kind == "class"
         bodies = [[s for s in one.statements if fields or s.kind != "AnnAssign"] for one in pair]
@@ -161,8 +168,26 @@ class Changes:
                     touched[side] += [s for s in imports if s.text not in theirs]
                 elif name == "*" or self._is_left_dangling(1 - side, other, name):
                     touched[side] += imports
+                elif effects := self._projects[side].effects_of_importing(scope, imports[0]):
+                    self._add_effects(side, scope, imports[0], effects)
             known = {part[0] for s in touched[1 - side] for part in (*s.lambdas, *s.arms)}
             self._add_all(side, scope, touched[side], known, by_value=not fields)
+
+    def _add_effects(
+        self, side: int, scope: Scope, statement: Statement, effects: Sequence[Mention]
+    ) -> None:
+        reads, _, users = self._uses(side, effects)
+        self.all.append(
+            Change(
+                self._place(side, scope, statement),
+                statement.last,
+                self._projects[side].modules[scope.path],
+                "import",
+                frozenset(reads),
+                callers=self._near(side, users),
+                acts=True,
+            )
+        )
 
     def _is_taken(self, scope: Scope, name: str) -> bool:
         return any(name in statement.binds for statement in scope.statements)
@@ -211,23 +236,28 @@ class Changes:
         self, side: int, scope: Scope, statement: Statement, name: str, lambdas: set[Place]
     ) -> Change:
         """A condition has been exercised once each of its branches has."""
-        project = self._projects[side]
         if statement is scope.header or statement.kind in _UNSEEN:
             shown_by = [s for s in scope.statements if s.kind not in _UNSEEN][:1]
         else:
             shown_by = [*([] if statement.is_clause else [statement]), *statement.branches]
-        early = [
-            m for m in project.referrers(scope) if m[0].kind != "function" or m[1] is m[0].header
-        ]
         return Change(
             self._place(side, scope, statement),
             statement.last,
             name,
             "call",
             frozenset({*lambdas, *(self._place(side, scope, s) for s in shown_by)}),
-            frozenset(place for places in self._uses(side, early)[:2] for place in places),
+            self._early_uses(side, scope),
             callers=self._near(side, [(scope, 0)]),
         )
+
+    def _early_uses(self, side: int, function: Scope) -> frozenset[Place]:
+        """Return what depends on the calls of a function that are made on import."""
+        if (side, function) not in self._early:
+            mentions = self._projects[side].referrers(function, guessing=True)
+            early = [m for m in mentions if m[0].kind != "function" or m[1] is m[0].header]
+            reads, classes, _ = self._uses(side, early, guessing=True)
+            self._early[side, function] = frozenset(reads | classes)
+        return self._early[side, function]
 
     def _on_import(
         self,
@@ -243,7 +273,7 @@ class Changes:
         reads, objects, users = self._uses(side, [(scope, statement)])
         if scope.kind == "class":
             makers = [(scope, 0), *((member, 1) for member in project.members(scope))]
-            made = self._uses(side, project.referrers(scope))
+            made = self._uses(side, project.referrers(scope, guessing=True), guessing=True)
             objects |= made[0] | {
                 self._place(side, member, first)
                 for member in project.members(scope)
@@ -292,12 +322,12 @@ class Changes:
             self.all.append(Change((1, path, 0), 0, path, "file"))
 
     def _uses(
-        self, side: int, mentions: Iterable[Mention]
+        self, side: int, mentions: Iterable[Mention], guessing: bool = False
     ) -> tuple[set[Place], set[Place], list[tuple[Scope, int]]]:
         """Return the statements and the classes that mentions lead to, and their scopes."""
         reads, classes, users = set(), set(), []
         for mention in mentions:
-            for scope, statement in self._projects[side].users(mention):
+            for scope, statement in self._projects[side].users(mention, guessing):
                 if scope in self._unused[side]:
                     continue
                 users.append((scope, 0))
@@ -315,19 +345,21 @@ class Changes:
         return place
 
     def _near(self, side: int, starts: Sequence[tuple[Scope, int]]) -> dict[Home, int]:
-        key = (side, starts[0][0]) if len(starts) == 1 else None
-        if key is not None and key in self._distances:
-            return self._distances[key]
-        found = self._projects[side].distances(starts)
-        near = {(scope.path, scope.name): distance for scope, distance in reversed(found.items())}
-        if key is not None:
-            self._distances[key] = near
-        return near
+        """Only callers that both sides have are compared, so either side's will do."""
+        key = frozenset((scope.path, scope.name, distance) for scope, distance in starts)
+        if key not in self._distances:
+            found = self._projects[side].distances(starts)
+            self._distances[key] = {(s.path, s.name): far for s, far in reversed(found.items())}
+        return self._distances[key]
 
 
-def _body(scope: Scope) -> object:
-    texts = [(s.text, s.block, s.parent and s.parent.text) for s in scope.everything()]
-    return tuple(texts)
+def _body(scope: Scope, annotated: bool = False) -> object:
+    """Return what is equal for two scopes that have the same code."""
+    index = {statement: number for number, statement in enumerate(scope.statements)}
+    return tuple(
+        (s.text, annotated and s.annotation, s.binds, s.block, s.parent and index[s.parent])
+        for s in scope.everything()
+    )
 
 
 def _differing(bodies: Sequence[list[Statement]], annotated: bool) -> list[list[Statement]]:

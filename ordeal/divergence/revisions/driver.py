@@ -183,7 +183,7 @@ class _Driver:
             for side in places
         )
         goal = Goal(
-            time.monotonic() + min(task.seconds, job.deadline - time.time()),
+            None,
             (old, new) if old or new else None,
             lambda replay: (str(key), card_id(replay, setting)) in job.accepted,
         )
@@ -273,6 +273,9 @@ class _Driver:
             )
             comparator = Comparator(options.rtol, options.atol, True, self._private)
             referee = Referee(old, new, comparator, options, names)
+            # Only now, as getting ready can take longer than a short search.
+            seconds = min(task.seconds, self._job.deadline - time.time())
+            goal = replace(goal, deadline=time.monotonic() + seconds)
             return examine(domain, referee, setting.profiles, most, self._heartbeat(), again, goal)
 
     def _prepare_control(self, task: Task) -> None:

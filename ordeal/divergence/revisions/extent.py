@@ -38,7 +38,7 @@ def extent_of(
     cache: dict[tuple[str, bytes], list[Scope] | None] = {}
     product = layout.product(also=[*sources, *(layout.modules[module] for module in modules)])
     sources += [path for path in paths if path in product and path not in sources]
-    projects = [Project(folder, product, cache) for folder in layout.folders]
+    projects = [Project(folder, product, set(sources), cache) for folder in layout.folders]
     data = {
         path: layout.in_package(path) is not None
         for path in paths
@@ -48,7 +48,8 @@ def extent_of(
     judged = [change for change in changes.all if not matches(change.name, exclude)]
     if not target:
         readers = (path for change in judged if change.kind == "file" for path, _ in change.callers)
-        modules = layout.importers([*sources, *readers])
+        near = {path for change in judged for path, _ in change.callers}
+        modules = layout.importers(list(dict.fromkeys([*sources, *readers])), near)
     kept = [module for module in modules if not matches(module, exclude)]
     excluded = [module for module in modules if module not in kept]
     return Extent(kept, inside, changes, judged, [] if target else aside, excluded)

@@ -91,11 +91,13 @@ class Plan:
 
     Attributes:
         keys: What can be compared, each with where its code and its class are written.
+        unimportable: The modules that neither revision can import, with why.
     """
 
     keys: dict[Key, tuple[Home, ...]] = field(default_factory=dict)
     surface: list[SurfaceChange] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
+    unimportable: dict[str, str] = field(default_factory=dict)
     imported: tuple[Imported, Imported] = (Imported(), Imported())
     containment: str = ""
 

@@ -3,8 +3,9 @@
 import ast
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from ...core.errors import ConfigError, did_you_mean
@@ -16,6 +17,7 @@ _ASIDE = frozenset(
 )
 _TOOLING = frozenset(["setup", "conftest", "noxfile", "fabfile", "manage", "__main__"])
 _ALWAYS_TOOLING = ("conftest", "__main__")
+_MOST_IMPORTERS = 40
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
@@ -203,29 +205,36 @@ class Layout:
         return {path: name for name, path in by_length if path in kept or not self.is_aside(path)}
 
     def _is_imported(self, path: str) -> bool:
-        return not is_test(path) and bool(self._importing({path}, self.product()))
+        return not is_test(path) and any(self._importing({path}, self.product()))
 
-    def _importing(self, paths: set[str], among: Iterable[str]) -> set[str]:
-        """Return the files that import any of some others."""
+    def _importing(self, paths: set[str], among: Iterable[str]) -> Iterator[str]:
+        """Yield the files that import any of some others."""
         names = {name for name, file in self.modules.items() if file in paths}
         # Parsing is slow, so only a file that has the right word in it is parsed.
         words = {name.rpartition(".")[2] for name in names}
         packages = any(path.endswith("__init__.py") for path in paths)
-        return {
-            path
-            for path in among
-            if path not in paths and (packages or not words.isdisjoint(self._words(path)))
-            if not self._imports(path).isdisjoint(names)
-        }
+        for path in among:
+            suspect = path not in paths and (packages or not words.isdisjoint(self._words(path)))
+            if suspect and not self._imports(path).isdisjoint(names):
+                yield path
 
-    def importers(self, changed: Sequence[str]) -> list[str]:
-        """Return the public modules that are, or that import, some files."""
+    def importers(self, changed: Sequence[str], near: Container[str]) -> list[str]:
+        """Return the public modules that are, or that import, some files.
+
+        Of very many, only the closest are returned, those whose files are `near` first.
+        """
         product = self.product(changed) if changed else {}
-        reached = fresh = set(changed)
-        while fresh:
-            fresh = self._importing(fresh, product.keys() - reached)
-            reached = reached | fresh
-        names = (product[path] for path in reached)
+        closest = sorted(product, key=lambda path: (path not in near, path.count("/"), path))
+        reached, fresh, room = set(changed), set(changed), _MOST_IMPORTERS
+        while fresh and room:
+            fresh = set(
+                islice(self._importing(fresh, (p for p in closest if p not in reached)), room)
+            )
+            reached, room = reached | fresh, room - len(fresh)
+        if not room:  # A package offers what its private modules define.
+            above = {f"{up}/__init__.py" for path in reached for up in PurePosixPath(path).parents}
+            reached |= above & product.keys()
+        names = {product[path] for path in reached}
         return sorted(name for name in names if is_public(name) and self._defines(name))
 
     def _sources_of(self, path: str) -> set[bytes]:

@@ -56,6 +56,11 @@ class Ledger:
             ):
                 self._unseen[place] = reason
 
+    @property
+    def witnesses(self) -> int:
+        """How many statements a witness has run."""
+        return len(self._witnessed)
+
     def is_settled_by_import(self, change: Change) -> bool:
         """Whether nothing need be called to judge a change."""
         if change.kind == "unused":

@@ -99,13 +99,16 @@ def parse(source: bytes) -> ast.Module | None:
         return None
 
 
-def outline(source: bytes, path: str) -> list[Scope] | None:
-    """Return a file's scopes, the module's first, or None if it is not Python."""
+def outline(source: bytes, path: str, compared: bool) -> list[Scope] | None:
+    """Return a file's scopes, the module's first, or None if it is not Python.
+
+    Unless it is to be `compared`, its statements have words but no text, which is much quicker.
+    """
     if (tree := parse(source)) is None:
         return None
-    reader = _Reader(path)
+    reader = _Reader(path, compared)
     try:
-        if b"cast" in source and b"typing" in source:
+        if compared and b"cast" in source and b"typing" in source:
             tree = _Uncast(tree).visit(tree)
         reader.read(tree.body, reader.scopes[0], None, "")
     except RecursionError:
@@ -138,7 +141,8 @@ class _Uncast(ast.NodeTransformer):
 
 
 class _Reader:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, compared: bool) -> None:
+        self._compared = compared
         self.scopes = [Scope(path, "", "module")]
         self._seen: Counter[str] = Counter()
 
@@ -167,13 +171,13 @@ class _Reader:
     def _statement(
         self, node: Any, scope: Scope, parent: Statement | None, block: str
     ) -> Statement:
-        statement = _describe(node)
+        statement = _describe(node, self._compared)
         statement.parent, statement.block = parent, block
         scope.statements.append(statement)
         if scope.kind != "function":
             _bind(statement, _changed_by(node))
-        for name in _BLOCKS:
-            inner = self.read(getattr(node, name, ()), scope, statement, name)
+        for name in (name for name in _BLOCKS if hasattr(node, name)):
+            inner = self.read(getattr(node, name), scope, statement, name)
             loop = isinstance(node, ast.For | ast.AsyncFor | ast.While) and name == "body"
             if loop or statement.is_clause or isinstance(node, ast.If):
                 statement.branches += inner[:1]
@@ -189,7 +193,7 @@ class _Reader:
             "class" if isinstance(node, ast.ClassDef) else "function",
             self._seen[name],
             within,
-            _describe(node, named=False),
+            _describe(node, self._compared, named=False),
             tuple(map(_last_name, makers)),
         )
         self._seen[name] += 1
@@ -249,7 +253,7 @@ def _imports(node: ast.Import | ast.ImportFrom) -> Iterator[Statement]:
         )
 
 
-def _describe(node: Any, named: bool = True) -> Statement:
+def _describe(node: Any, compared: bool, named: bool = True) -> Statement:
     """This takes the annotations out of `node`."""
     kind, annotations = type(node).__name__, []
     if isinstance(node, _FUNCTIONS):
@@ -273,31 +277,45 @@ def _describe(node: Any, named: bool = True) -> Statement:
         if isinstance(outer, ast.AST)
         for inner in ast.walk(outer)
     ]
+    words: set[str] = set()
     own: dict[bool, set[str]] = {True: set(), False: set()}
+    acts = isinstance(node, ast.Expr | ast.Raise | ast.Assert)
     for part in nodes:
-        if isinstance(part, ast.Constant):
+        if isinstance(part, ast.Name):
+            words.add(part.id)
+        elif isinstance(part, ast.Attribute | ast.Subscript):
+            acts = acts or not isinstance(part.ctx, ast.Load)
+            if isinstance(part, ast.Attribute):
+                words.add(f".{part.attr}")
+                own[getattr(part.value, "id", "") == "self"].add(part.attr)
+        elif isinstance(part, ast.Constant) and type(part.value) is str:
             part.kind = None  # The `u` of `u"text"`.
-        elif isinstance(part, ast.Attribute):
-            own[getattr(part.value, "id", "") == "self"].add(part.attr)
+            words.add(f'"{part.value[-200:]}')
+            words.update([f".{part.value}"] if part.value.isidentifier() else ())
+        elif isinstance(part, ast.alias):
+            words.add(f".{part.name}")
     start = node.pattern if isinstance(node, ast.match_case) else node
-    ends = [start.lineno, *(getattr(part, "end_lineno", 0) for part in nodes)]
-    compound = any(hasattr(node, name) for name in _BLOCKS)
-    return Statement(
-        min([start.lineno, *(d.lineno for d in getattr(node, "decorator_list", ()) if not named)]),
-        max(ends) if compound else node.end_lineno,
+    decorators = () if named else node.decorator_list
+    if any(hasattr(node, name) for name in _BLOCKS):
+        last = max([start.lineno, *(getattr(part, "end_lineno", 0) for part in nodes)])
+    else:
+        last = node.end_lineno
+    statement = Statement(
+        min([start.lineno, *(decorator.lineno for decorator in decorators)]),
+        last,
         kind,
-        f"{kind} {_dump(parts)}",
-        _dump(annotations) if any(annotations) else "",
-        frozenset(word for part in nodes for word in _words(part)),
-        acts=isinstance(node, ast.Expr | ast.Raise | ast.Assert)
-        or any(
-            isinstance(n, ast.Attribute | ast.Subscript) and type(n.ctx) is not ast.Load
-            for n in nodes
-        ),
+        "",
+        words=frozenset(words),
+        acts=acts,
         of_self=frozenset(own[True] - own[False]),
-        lambdas=tuple((_dump(n), n.body.lineno) for n in nodes if isinstance(n, ast.Lambda)),
-        arms=tuple(arm for part in (node, *nodes) for arm in _arms(part)),
     )
+    if compared:
+        statement.text = f"{kind} {_dump(parts)}"
+        statement.annotation = _dump(annotations) if any(annotations) else ""
+        lambdas = (part for part in nodes if isinstance(part, ast.Lambda))
+        statement.lambdas = tuple((_dump(part), part.body.lineno) for part in lambdas)
+        statement.arms = tuple(arm for part in (node, *nodes) for arm in _arms(part))
+    return statement
 
 
 def _arms(node: ast.AST) -> Iterator[tuple[str, int, int]]:
@@ -313,15 +331,3 @@ def _dump(part: object) -> str:
     if isinstance(part, list):
         return f"[{', '.join(map(_dump, part))}]"
     return ast.dump(part) if isinstance(part, ast.AST) else repr(part)
-
-
-def _words(node: ast.AST) -> Iterator[str]:
-    if isinstance(node, ast.Name):
-        yield node.id
-    elif isinstance(node, ast.Attribute):
-        yield f".{node.attr}"
-    elif isinstance(node, ast.alias):
-        yield f".{node.name}"
-    elif isinstance(node, ast.Constant) and type(node.value) is str and len(node.value) < 200:
-        yield f'"{node.value}'
-        yield from [f".{node.value}"] if node.value.isidentifier() else ()

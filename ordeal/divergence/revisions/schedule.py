@@ -10,6 +10,7 @@ from .job import Home, Job, Key, Task
 from .ledger import Ledger
 
 _ALWAYS = 12  # So many of the nearest are compared, however well the change is exercised.
+_GLANCED = 40  # Unless so many have been looked at, most being out of its reach.
 _ENOUGH = 3  # Functions or tests that must exercise a change before its far callers are left out.
 _LONGEST, _SHORTEST = 20.0, 1.0  # Seconds for one search.
 _SHARERS = 5  # A search leaves time for this many more.
@@ -51,8 +52,9 @@ class Schedule:
             repeats[homes[:1]] += 1
         self._own = {key for key, rank in ranks.items() if rank == 0}
         self.order = sorted(keys, key=ranks.__getitem__)
+        self._known_causes: tuple[int, set[str]] = 0, set()
         self._pending = deque(self.order)
-        self._compared = 0
+        self._compared = self._visited = 0
 
     @property
     def unvisited(self) -> list[Key]:
@@ -62,24 +64,31 @@ class Schedule:
         """Whether a function could only repeat what is known. A named target's never is."""
         if not self._job.only_reached or key in self._own:
             return False
-        ledger = self._ledger
-        causes = {change.name for change in self._changes if ledger.is_witnessed(change)}
+        ledger, causes = self._ledger, self._causes()
+        early = self._compared < _ALWAYS and self._visited < _GLANCED
+        enough = _ENOUGH if self.near[key] else 1
         for change in self.near[key] or self._changes:
             if change.name in causes:
                 continue
-            quiet = ledger.is_settled_by_import(change) or change.is_idle
-            if self._compared < _ALWAYS and not (quiet and causes):
-                return False
-            if not quiet and ledger.times_exercised(change) < _ENOUGH:
+            if ledger.is_settled_by_import(change) or change.is_idle:
+                if early and not causes:
+                    return False
+            elif early or ledger.times_exercised(change) < enough:
                 return False
         return True
 
+    def _causes(self) -> set[str]:
+        """The functions, classes and modules in which some change has a witness."""
+        if self._known_causes[0] != self._ledger.witnesses:
+            names = {change.name for change in self._changes if self._ledger.is_witnessed(change)}
+            self._known_causes = self._ledger.witnesses, names
+        return self._known_causes[1]
+
     def is_over(self) -> bool:
         """Whether every change has a witness, or needs none."""
-        ledger = self._ledger
-        causes = {change.name for change in self._changes if ledger.is_witnessed(change)}
+        causes = self._causes()
         return bool(causes) and all(
-            change.name in causes or change.is_idle or ledger.is_settled_by_import(change)
+            change.name in causes or change.is_idle or self._ledger.is_settled_by_import(change)
             for change in self._changes
         )
 
@@ -106,6 +115,7 @@ class Schedule:
 
     def note(self, key: Key, compared: bool) -> None:
         """Record that a function is done, whether or not it came from `take`."""
+        self._visited += 1
         self._compared += compared
         if key in self._pending:
             self._pending.remove(key)

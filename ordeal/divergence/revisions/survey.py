@@ -31,7 +31,7 @@ def make_plan(
                 {k: e for k, e in side.items() if k.module != module} for side in (old, new)
             )
     around = job.inside.rpartition(".")[0]
-    if job.inside and not old and not plan.gaps and not plan.surface:
+    if job.inside and not old and not (plan.gaps or plan.surface or plan.unimportable):
         if not new:
             known = [key.path for key in surveys[0]((), around)]
             raise ConfigError(
@@ -84,8 +84,8 @@ def _account_for(module: str, failures: list[str], offered: bool, job: Job, plan
             plan.surface.append(SurfaceChange(module, "removed", detail, True))
     elif failures == ["missing", ""] and not alone:
         plan.surface.append(SurfaceChange(module, "added", "A new module.", False))
-    elif failures[0] == failures[1] != "missing":
-        plan.gaps.append(f"{module}: it fails to import at both revisions: {failures[0]}.")
+    elif all(failures) and "missing" not in failures:
+        plan.unimportable[module] = failures[1]
     else:
         for side, failure in enumerate(failures):
             at = f"at the {_ROLES[side]}, {job.revisions[side].ref}"

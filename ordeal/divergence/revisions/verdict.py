@@ -28,7 +28,7 @@ from .work import Work
 
 _ROLES = ("base", "candidate")
 # Both sides were seen to differ, though not in a way that makes a witness.
-_LEADS = ("closure", "environment", "history", "output", "tail")
+_LEADS = ("closure", "environment", "history", "output", "reset", "tail", "unseen")
 
 
 def judge(
@@ -51,11 +51,11 @@ def judge(
         written = {str(key): index for index, key in enumerate(plan.keys)}
         pairs.sort(key=lambda pair: written.get(pair[0].name, len(written)))
     records = [record for record, _ in pairs]
-    gaps = [
-        *plan.gaps,
-        *_whole_gaps(work, target, interrupted),
-        *_line_gaps(marks, records, plan.gaps),
-    ]
+    failures, remarks = _failed_imports(work, marks)
+    failures = [*plan.gaps, *failures]
+    gaps = [*failures, *(() if failures else _whole_gaps(work, target))]
+    gaps += ["The comparison was interrupted."] if interrupted else []
+    gaps += _line_gaps(marks, records, failures)
     lines = [_line(work, change, marked, hidden(marked.detail)) for change, marked in marks.items()]
     matched = {record.name for record in records if record.status == "no_divergence_observed"}
     report = ReportRecord(
@@ -71,7 +71,7 @@ def judge(
         ],
         [hidden(gap) for gap in gaps],
         [Line(x.side, x.file, x.line, x.text) for x in lines if x.mark == "not reached"],
-        [hidden(note) for note in (*notes, *work.notes, *_notes(work, interrupted))],
+        [hidden(note) for note in (*notes, *work.notes, *remarks, *_notes(work, interrupted))],
         lines,
         list(_hunks(work, marks)),
         plan.containment,
@@ -136,23 +136,40 @@ def _records(
         yield record
 
 
-def _whole_gaps(work: Work, target: str | None, interrupted: bool) -> Iterator[str]:
+def _failed_imports(work: Work, marks: Mapping[Change, Marked]) -> tuple[list[str], list[str]]:
+    """Return gaps and notes. A module that neither side imports matters only if a line needs it."""
+    plan = work.plan
+    waiting = [f"{change.name}." for change, marked in marks.items() if marked.is_gap]
+    nothing = not plan.keys and (bool(waiting) or not work.job.only_reached)
+    gaps, others = [], {}
+    for module, why in plan.unimportable.items():
+        if nothing or any(name.startswith(f"{module}.") for name in waiting):
+            gaps.append(f"{module}: it fails to import at both revisions: {why}.")
+        else:
+            others[module] = why
+    if not others:
+        return gaps, []
+    module, why = next(iter(others.items()))
+    return gaps, [
+        f"Neither revision can import {count(len(others), 'module')}, such as {module}: {why}."
+    ]
+
+
+def _whole_gaps(work: Work, target: str | None) -> Iterator[str]:
+    """Yield the gaps that belong to no line."""
     plan, job = work.plan, work.job
-    if interrupted:
-        yield "The comparison was interrupted."
-    if not plan.gaps:  # Or else a failed import has said so, or is the reason.
-        for side, path in work.extent.changes.unparsed if job.only_reached else ():
-            yield f"{path}: it cannot be read as Python at the {_ROLES[side]}."
-        old, new = plan.imported
-        for refused in sorted(old.refused ^ new.refused):
-            role = _ROLES[refused in new.refused]
-            yield f"On import, only the {role} was stopped from {refused}."
-        named = work.ledger.variables
-        dropped = sorted(old.variables - new.variables - named)
-        if dropped and new.variables - old.variables and "environment" not in job.options.ignore:
-            yield f"On import, {Reason('environment', ', '.join(dropped)).words(option_name)}"
-        if target and not plan.keys and not any(change.breaks for change in plan.surface):
-            yield f"{target}: it has no public function that both revisions have."
+    for side, path in work.extent.changes.unparsed if job.only_reached else ():
+        yield f"{path}: it cannot be read as Python at the {_ROLES[side]}."
+    old, new = plan.imported
+    for refused in sorted(old.refused ^ new.refused):
+        role = _ROLES[refused in new.refused]
+        yield f"On import, only the {role} was stopped from {refused}."
+    named = work.ledger.variables
+    dropped = sorted(old.variables - new.variables - named)
+    if dropped and new.variables - old.variables and "environment" not in job.options.ignore:
+        yield f"On import, {Reason('environment', ', '.join(dropped)).words(option_name)}"
+    if target and not plan.keys and not any(change.breaks for change in plan.surface):
+        yield f"{target}: it has no public function that both revisions have."
 
 
 def _line_gaps(
@@ -210,4 +227,4 @@ def _notes(work: Work, interrupted: bool) -> Iterator[str]:
         why = "The run ended" if interrupted else "Time ran out"
         yield f"{why} with {count(left, 'function')} untried, the furthest from the change."
     if work.job.only_reached and work.job.modules and not work.extent.changes.all:
-        yield "Only comments, layout, docstrings, annotations or unused imports differ."
+        yield "Only comments, layout, annotations, unused imports or `__main__` code differ."
