@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 from ...report.words import count
 from ..evidence.documents import is_long
@@ -17,7 +18,7 @@ from ..evidence.records import (
 )
 from ..evidence.results import DiffResult, RevisionsResult
 from ..evidence.secrets import Secrets, secrets_of
-from ..observe.reasons import Reason
+from ..observe.reasons import Code, Reason
 from ..options import Options
 from ..values.names import Names
 from .changes import Change
@@ -27,8 +28,8 @@ from .ledger import Marked
 from .work import Work
 
 _ROLES = ("base", "candidate")
-# Both sides were seen to differ, though not in a way that makes a witness.
-_LEADS = ("closure", "environment", "history", "output", "reset", "tail", "unseen")
+# These say nothing of a difference. Every other overriding reason is one, short of a witness.
+_NO_LEAD = ("", "lost", "refused", "unstable")
 
 
 def judge(
@@ -121,7 +122,7 @@ def _records(
         own = [change for change, distance in near.get(record.name, {}).items() if not distance]
         if record.status == "inconclusive":
             waits = any(change in own for change in gaps)
-            lead = record.code in _LEADS and bool(record.changed)
+            lead = record.code not in _NO_LEAD and Reason(cast(Code, record.code)).overrides
             broken = record.code in ("helper_failed", "lost") and (bool(own) or not record.changed)
             record = replace(record, decisive=waits or lead or broken)
         elif record.card and record.status == "divergent":
