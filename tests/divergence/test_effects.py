@@ -3,12 +3,15 @@
 import importlib.util
 import itertools
 import os
+import subprocess
 import sys
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 
 from ordeal import diff
+from ordeal.divergence import check_guard, guards
 
 from .changes import HARMLESS, UNCLEARED, WITNESSED, version
 
@@ -139,3 +142,44 @@ def test_lazy_annotations_may_name_what_only_a_type_checker_imports(compare):
         """
     )
     assert (result.witness.call, result.notes) == ("f(cart=Cart([]), xs=[0, 0])", ())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    ["gains a warning", "assigned global", "file content", "protocol", "exception attribute"],
+)
+def test_a_guard_is_red_until_the_silent_change_is_undone(name, load, tmp_path):
+    old, new = load(WITNESSED[name][1])
+    (guard,) = guards(diff(old.f, new.f), expected="old", root=tmp_path)
+    assert check_guard(guard.data, tmp_path).status == "broken"
+    Path(new.__file__).write_text(Path(old.__file__).read_text())
+    assert check_guard(guard.data, tmp_path).status == "held"
+
+
+def test_a_setter_is_compared_by_what_it_stores(repo):
+    text = """
+        class Oven:
+            def __init__(self): self._degrees = 0
+            @property
+            def degrees(self): return self._degrees
+            @degrees.setter
+            def degrees(self, value: int): self._degrees = min(value, «250¦260»)
+    """
+    witness = repo.change(version(text, 0), version(text, 1)).diff().witness
+    assert witness.call.endswith(".degrees = 251")
+
+
+def test_windows_is_refused_in_one_line(tmp_path):
+    script = """if True:
+        import sys
+        import ordeal
+        sys.platform = "win32"
+        sys.modules.update(resource=None, fcntl=None)
+        try:
+            ordeal.diff(abs, abs, side_effects={"a": ordeal.SideEffect(list, print)})
+        except ordeal.OrdealError as error:
+            print(error)
+    """
+    said = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert said.count("\n") == 1 and "Linux or macOS" in said

@@ -14,6 +14,7 @@ import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from hypothesis import configuration
@@ -46,6 +47,17 @@ def private_storage() -> Iterator[None]:
             yield
         finally:
             configuration.set_hypothesis_home_dir(before)
+
+
+@cache
+def check() -> None:
+    """Raise `TypeError` or `AttributeError` if the internals that are used here have changed."""
+    data = ConjectureData(
+        random=Dice(), provider=_Replay, provider_kw={"choices": [7], "dice": None}
+    )
+    with BuildContext(data, wrapped_test=check):
+        if data.draw_integer(0, 9) != 7:
+            raise TypeError("it does not take the choices that it is given")
 
 
 def is_registered(cls: type) -> bool:

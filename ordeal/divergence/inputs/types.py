@@ -84,13 +84,20 @@ class Shapes:
         self.guesses: list[str] = []
         self.resources = ExitStack()
         self._drawing = False
+        self._steps = 0  # How many of the calls that are being made up are of methods.
         self._inside: list[str] = []  # The constructors and methods whose arguments are being made.
         self._made: dict[Any, Shape] = {}
 
     def strategies(self) -> Any:
         """Load the Hypothesis side of things, which takes longer than most comparisons."""
-        from . import drawn
+        try:
+            from . import drawn
 
+            drawn.check()
+        except (ImportError, AttributeError, TypeError) as error:
+            raise Unbuildable(
+                f"this environment has no Hypothesis 6 that Ordeal can drive ({error})"
+            ) from None
         if not self._drawing:
             self._drawing = True
             self.resources.enter_context(drawn.private_storage())
@@ -376,7 +383,12 @@ class Shapes:
             return Choice(dict.fromkeys(capture(members, self.names)))
         if issubclass(cls, BaseException) and not _is_ours(cls):
             return Converted(self.names.register(cls), Text())
-        registered = "hypothesis" in sys.modules and self.strategies().is_registered(cls)
+        registered = False
+        with suppress(Unbuildable):
+            registered = "hypothesis" in sys.modules and self.strategies().is_registered(cls)
+        if not registered and not _is_ours(cls) and self._steps and get_args(hint):
+            # For a generic type Hypothesis takes seconds, which one step of a history is not worth.
+            raise Unbuildable(f"there is no way to make a {cls.__name__}")
         if registered or not _is_ours(cls):
             return self._foreign(hint)
         return self._once(cls, lambda: self.instance(cls))
@@ -384,7 +396,7 @@ class Shapes:
     def _foreign(self, hint: Any) -> Shape:
         try:
             return self.strategies().for_type(hint, self.names)  # type: ignore[no-any-return]
-        except (ConfigError, TypeError, ImportError):
+        except (ConfigError, TypeError):
             raise Unbuildable(
                 f"there is no way to make a {inspect.formatannotation(hint)}"
             ) from None
@@ -413,10 +425,14 @@ class Shapes:
         if not history and (dataclasses.is_dataclass(cls) or issubclass(cls, tuple)):
             return made
         steps = []
-        for name, member in inspect.getmembers_static(cls, inspect.isfunction):
-            if (not name.startswith("_") or name in STEP_DUNDERS) and _is_ours(member):
-                with suppress(Unbuildable):
-                    steps.append(self.call("step", name, member))
+        self._steps += 1
+        try:
+            for name, member in inspect.getmembers_static(cls, inspect.isfunction):
+                if (not name.startswith("_") or name in STEP_DUNDERS) and _is_ours(member):
+                    with suppress(Unbuildable):
+                        steps.append(self.call("step", name, member))
+        finally:
+            self._steps -= 1
         return Lived(made, steps) if steps else made
 
     def _stand_in(self, cls: type) -> Shape:

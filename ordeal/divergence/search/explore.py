@@ -89,6 +89,7 @@ class Search:
         self._quiet = QUIET_INPUTS
         self._stale = 0.0  # About what share of recent inputs were tried before.
         self._counted = 0
+        self._began = time.monotonic()
         self._lasting: list[Term] = []
         self._focused: list[_Entry] = []
         self.dice = Dice(f"search {referee.options.seed}")
@@ -147,9 +148,9 @@ class Search:
         Each call of the search starts from the same state, which would hide a cache with the
         wrong key, or a default that is shared between calls.
         """
-        began = time.monotonic()
+        deadline = self.afterthought()
         for turn in range(_SEQUELS if self._lasting else 0):
-            if turn >= 10 and (self.is_late() or time.monotonic() > began + SECONDS / 5):
+            if turn >= 10 and time.monotonic() > deadline:
                 return
             earlier = case = self.dice.pick(self._lasting)
             places = _Entry(self._shape, earlier, 0, 0).places
@@ -161,6 +162,11 @@ class Search:
                 if trial.mismatch and not trial.stuck:
                     yield earlier, trial
 
+    def afterthought(self) -> float:
+        """Return the time by which a check that follows the search should end."""
+        now = time.monotonic()
+        return min(now + max((now - self._began) / 5, 0.5), self._goal.deadline or math.inf)
+
     def representatives(self) -> list[Term]:
         """Return inputs that between them do all that was seen."""
         return [entry.case for entry in (*self._focused, *self._novel)]
@@ -171,7 +177,7 @@ class Search:
         deadline = min(self._goal.deadline or math.inf, time.monotonic() + SECONDS / 10)
         self._goal = Goal(deadline, self._goal.changed, self._goal.accepted)
 
-    def is_late(self) -> bool:
+    def _is_late(self) -> bool:
         return self._goal.deadline is not None and time.monotonic() > self._goal.deadline
 
     def _room(self, elapsed: float) -> int:
@@ -180,7 +186,7 @@ class Search:
         if self.waited > max(12.0, 6 * self._referee.options.timeout):
             self.ended = "too many inputs ran out of time"
             return 0
-        if self.examples and self.is_late():
+        if self.examples and self._is_late():
             self.ended, self.hurried = "its time was up", True
             return 0
         if self._most is not None:

@@ -18,7 +18,6 @@ from .referee import Referee, Trial
 from .replay import wavering
 from .tally import Tally
 
-_SECONDS = 3.0
 _VALUES = 12  # Environment variables that are set, and values for each.
 _OURS = ("HOME", "TMPDIR", "TEMP", "TMP")  # These lead to the private folders.
 _ZONE = "EST5EDT,M3.2.0,M11.1.0"
@@ -73,7 +72,7 @@ class Twists:
             ("if the caller stops or fails half way", Twist(interrupted=True), case)
             for case in self._tally.resumable
         ]
-        texts = (text for text in search.hints.texts if text.isprintable())
+        texts = (text for text in search.hints.texts if text.isprintable() and len(text) < 30)
         values = dict.fromkeys([*islice(dict.fromkeys(texts), _VALUES), "1", ""])
         variables = {} if "environment" in referee.options.ignore else self._tally.variables()
         for name, reader in islice(variables.items(), _VALUES):
@@ -88,9 +87,9 @@ class Twists:
             zone = Twist(variable=("TZ", _ZONE))
             cases = (*(sample.case for sample in search.samples), *search.representatives()[:8])
             tries[:0] = [(f"with TZ={_ZONE!r}", zone, case) for case in cases]
-        deadline = time.monotonic() + _SECONDS
+        deadline = search.afterthought()
         for turn, (words, twist, case) in enumerate(tries):
-            if turn > _VALUES and (search.is_late() or time.monotonic() > deadline):
+            if turn > _VALUES and time.monotonic() > deadline:
                 return
             yield words, twist, referee.twisted(case, search.pace.limit, twist)
 
