@@ -189,6 +189,7 @@ def test_a_second_bug_is_found_behind_an_accepted_one(repo):
                 return «1¦2»
             if x == 700:
                 return «1¦2»
+        def g(): return f(3)
     """
     repo.change(version(source, 0), version(source, 1))
     config = "[diff]\n"

@@ -50,9 +50,11 @@ def record_of_test(
         for told, value in zip(outcomes, values, strict=True)
     ]
     signature = digest(values)
+    # Not the program: which one is found depends on how the time was shared out.
+    cause = [name, old.source_sha256, new.source_sha256, sorted(found.places)]
     card = CardRecord(
         "ordeal.divergence-evidence/v1",
-        f"div_{digest([name, program, signature])[:16]}",
+        f"div_{digest(cause)[:16]}",
         "supported",
         Claim(f"On the recorded program, the two versions differ at: {where}.", name),
         Revisions(old, new),

@@ -34,6 +34,7 @@ class Ledger:
         self.variables = frozenset(variables.values())
         self._exercised: dict[Place, dict[str, None]] = defaultdict(dict)
         self._witnessed: dict[Place, str] = {}
+        self.witnesses: list[Compared] = []
         self._accepted: dict[Place, str] = {}
         self._unseen: dict[Place, Reason] = {}
         self._arms: dict[Arm, bool] = {}
@@ -46,20 +47,22 @@ class Ledger:
             self._arms[arm] = taken or self._arms.get(arm, False)
         for place in result.exercised:
             self._exercised[place][result.name] = None
-        for place in result.witnessed:
-            self._witnessed.setdefault(place, result.name)
         for place in result.accepted:
             self._accepted.setdefault(place, result.name)
+        if result.witnessed or result.accepted:
+            self.witnesses.append(result)
+            fresh = [one for one in reversed(self.witnesses) if not self.echoed(one)]
+            self._witnessed = {place: one.name for one in fresh for place in one.witnessed}
         for place, reason in result.unseen:
             if place not in self._unseen or (
                 reason.overrides and not self._unseen[place].overrides
             ):
                 self._unseen[place] = reason
 
-    @property
-    def witnesses(self) -> int:
-        """How many statements a witness has run."""
-        return len(self._witnessed)
+    def echoed(self, result: Compared) -> str:
+        """Return whose accepted witness ran all that this one did. Its callers need no review."""
+        accepted = (one for one in self.witnesses if result.witnessed <= one.accepted)
+        return next((one.name for one in accepted), "") if result.witnessed else ""
 
     def is_settled_by_import(self, change: Change) -> bool:
         """Whether nothing need be called to judge a change."""

@@ -50,6 +50,8 @@ class Schedule:
             # A method that many classes inherit must not crowd out its callers.
             ranks[key] = min(near.values(), default=math.inf) + repeats[homes[:1]]
             repeats[homes[:1]] += 1
+        # An accepted witness must be found again, for its echoes to be known as such.
+        ranks |= {key: 0 for key in keys if any(str(key) == name for name, _ in job.accepted)}
         self._own = {key for key, rank in ranks.items() if rank == 0}
         self.order = sorted(keys, key=ranks.__getitem__)
         self._known_causes: tuple[int, set[str]] = 0, set()
@@ -79,9 +81,9 @@ class Schedule:
 
     def _causes(self) -> set[str]:
         """The functions, classes and modules in which some change has a witness."""
-        if self._known_causes[0] != self._ledger.witnesses:
+        if self._known_causes[0] != len(self._ledger.witnesses):
             names = {change.name for change in self._changes if self._ledger.is_witnessed(change)}
-            self._known_causes = self._ledger.witnesses, names
+            self._known_causes = len(self._ledger.witnesses), names
         return self._known_causes[1]
 
     def is_over(self) -> bool:
@@ -105,9 +107,8 @@ class Schedule:
             return Task(key, near, left)
         if self._job.only_reached:
             waiting = sum(other in self._own for other in self._pending)
-            sharers = waiting + min(len(self._pending) - waiting, _SHARERS) * (
-                key not in self._own or 0.5
-            )
+            callers = min(len(self._pending) - waiting, _SHARERS)
+            sharers = waiting + (callers // 2 if key in self._own else callers)
         else:
             sharers = sum(bool(self.near[other]) for other in self._pending)
         share = left / (1 + sharers / lanes)

@@ -28,8 +28,6 @@ from .ledger import Marked
 from .work import Work
 
 _ROLES = ("base", "candidate")
-# These say nothing of a difference. Every other overriding reason is one, short of a witness.
-_NO_LEAD = ("", "lost", "refused", "unstable")
 
 
 def judge(
@@ -87,17 +85,9 @@ def _judged(work: Work) -> list[Change]:
     if job.only_reached:
         return work.extent.judged
     reached = {place for result in work.functions.values() for place in result.reached}
-    unknown = (
-        k for k in work.plan.keys if k not in work.functions or not work.functions[k].reached
-    )
-    guessed = {
-        change
-        for key in unknown
-        if key not in work.functions
-        or (r := work.functions[key].record) is None
-        or r.changed is None
-        for change in schedule.near[key]
-    }
+    # Where a function was never looked into, its source has to tell.
+    known = {key for key, r in work.functions.items() if r.record and r.record.changed is not None}
+    guessed = {change for key in work.plan.keys.keys() - known for change in schedule.near[key]}
     return [
         change
         for change in work.extent.judged
@@ -113,21 +103,24 @@ def _records(
     marks: Mapping[Change, Marked],
     reasons: Mapping[tuple[str, str], str],
 ) -> Iterator[FunctionRecord]:
-    gaps = [change for change, marked in marks.items() if marked.is_gap]
+    records = [result.record for result in results if result.record]
     near = {str(key): changes for key, changes in work.schedule.near.items()}
+    all_unsure = not work.job.only_reached and all(r.status == "inconclusive" for r in records)
+    reviewed = {
+        record.name: reason
+        for record in records
+        if record.card and (reason := reasons.get((record.name, record.card.artifact_id)))
+    }
     causes: dict[str, set[Change]] = {}
-    for result in results:
-        record = result.record
-        assert record is not None
-        own = [change for change, distance in near.get(record.name, {}).items() if not distance]
+    for result, record in zip(results, records, strict=True):
         if record.status == "inconclusive":
-            waits = any(change in own for change in gaps)
-            lead = record.code not in _NO_LEAD and Reason(cast(Code, record.code)).overrides
-            broken = record.code in ("helper_failed", "lost") and (bool(own) or not record.changed)
-            record = replace(record, decisive=waits or lead or broken)
+            own = [c for c, distance in near.get(record.name, {}).items() if not distance]
+            decisive = all_unsure or _is_decisive(record, [marks[c] for c in own if c in marks])
+            record = replace(record, decisive=decisive)
         elif record.card and record.status == "divergent":
+            reason = reasons.get((record.name, record.card.artifact_id), "")
             record = replace(
-                record, accepted=reasons.get((record.name, record.card.artifact_id), "")
+                record, accepted=reason or reviewed.get(work.ledger.echoed(result), "")
             )
             ran = {c for c in marks if not result.witnessed.isdisjoint(work.ledger.blamed_at(c))}
             if ran and not record.accepted:
@@ -135,6 +128,16 @@ def _records(
                 record = replace(record, same_cause=first)
                 causes |= {} if first else {record.name: ran}
         yield record
+
+
+def _is_decisive(record: FunctionRecord, own: Sequence[Marked]) -> bool:
+    """Whether an inconclusive function holds the verdict back. `own` are its changed lines."""
+    if any(marked.is_gap for marked in own) or record.code == "helper_failed":
+        return True
+    if record.code in ("lost", "refused"):
+        return bool(own)
+    # The sides were seen to differ, though not in a way that makes a witness.
+    return record.code not in ("", "unstable") and Reason(cast(Code, record.code)).overrides
 
 
 def _failed_imports(work: Work, marks: Mapping[Change, Marked]) -> tuple[list[str], list[str]]:
