@@ -572,7 +572,7 @@ HARMLESS = {
     "cache on a global object": """
         class Rates:
             def __init__(self): self.base = 2«¦; self._last = {}»
-            def of(self, x): return «x * self.base¦self._last.setdefault(x, x * self.base)»
+            def of(self, x: int): return «x * self.base¦self._last.setdefault(x, x * self.base)»
         RATES = Rates()
         def f(x: int): return RATES.of(x)
     """,

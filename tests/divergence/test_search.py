@@ -173,3 +173,9 @@ def test_a_condition_that_was_never_false_has_an_arm_that_did_not_run():
     found, lines = examined(f, f, 50)
     arms = [arm.feature in found.exercised[1] for s in lines.values() for arm in s.arms]
     assert arms == [False, False, True]
+
+
+def test_a_change_beyond_the_part_of_an_iterator_that_was_seen_is_a_gap():
+    found, lines = examined(lambda: iter(range(10**6)), lambda: iter(range(10**7)))
+    assert not found.exercised[1]
+    assert [found.unseen[1][s.feature].overrides for s in lines.values()] == [True]

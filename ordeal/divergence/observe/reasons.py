@@ -7,6 +7,7 @@ Code = Literal[
     "crashed",
     "closure",
     "cut_short",
+    "endless",
     "environment",
     "exhausted",
     "helper_failed",
@@ -48,6 +49,10 @@ _WORDS: dict[Code, tuple[str, str]] = {
     "closure": (
         "a function in the result differs in a way that could not be made a witness",
         "Call it in {normalize}.",
+    ),
+    "endless": (
+        "an iterator did not end, and the change may lie beyond the part that was compared",
+        'Raise {max_items}, or add "tails" to {ignore}.',
     ),
     "environment": (
         "the versions read different environment variables: {0}",
@@ -115,7 +120,7 @@ _OPTIONS = (
 )
 _OVERRIDING = (
     *("closure", "environment", "history", "output", "refused", "reset", "tail", "unseen"),
-    *("shared", "unstable"),
+    *("endless", "shared", "unstable"),
 )
 
 

@@ -312,7 +312,7 @@ class _Examiner:
             return refusals[0]
         ran = zip(self._tally.changed, self._search.features, strict=True)
         if self._tally.endless and any(changed - seen for changed, seen in ran):
-            return Reason("cut_short")  # What did not run may come after the part that was seen.
+            return Reason("endless")
         for unseen, changed in zip(self._found.unseen, self._tally.changed, strict=True):
             for feature, why in unseen.items():
                 if why.overrides or (feature in changed and why.code in ("cut_short", "opaque")):

@@ -174,7 +174,7 @@ class Tally:
             self._ended = True
             return None
         self._unended = True
-        return self.doubt(trial, _CUT_SHORT) if self._beyond_sight else None
+        return self.doubt(trial, Reason("endless")) if self._beyond_sight else None
 
     @property
     def endless(self) -> bool:
