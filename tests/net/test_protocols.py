@@ -68,6 +68,19 @@ def test_what_a_statement_touches(text, writes, subjects):
     assert (meaning.writes, meaning.subjects, decisive) == (writes, subjects, True)
 
 
+def test_an_orm_s_statement_is_made_short_enough_to_read():
+    columns = ", ".join(f'"shop_order"."column_{letter}" AS "{letter}"' for letter in "abcdefg")
+    text = f'SELECT {columns} FROM "shop_order" WHERE "shop_order"."id" = 7 FOR UPDATE'
+    meaning, _ = Session(mysql=False).run_text(text.encode())
+    assert meaning.label == "SELECT ... FROM shop_order WHERE id = ? FOR UPDATE"
+
+
+@pytest.mark.parametrize("part", ["(", "select a, ", "(1, 2), ", "$a$ $b", "- ", "fetch ", "a."])
+def test_a_statement_too_long_to_read_is_named_by_its_start(part):
+    meaning, _ = Session(mysql=False).run_text(b"INSERT INTO t " + part.encode() * 20_000)
+    assert meaning.subjects == ("t",) and len(meaning.label) <= 2000
+
+
 def test_a_driver_s_set_up_is_no_call():
     session = Session(mysql=False)
     for text in (

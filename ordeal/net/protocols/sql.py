@@ -8,6 +8,8 @@ from functools import lru_cache
 
 from .dialect import Meaning
 
+_MAX_LABEL = 2000
+
 _NUMBER = r"0x[0-9a-f]+|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _ESCAPED = r"'(?:[^'\\]++|\\.|'')*+(?:'|\\?\Z)"
 _COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
@@ -53,7 +55,7 @@ _TIDYING = [
         (r"\( \?", "(?"),
         (r"\bin ?\(\?(?:, \?)*\)", "IN (?)"),
         (r"(\((?:[^()]|\([^()]*\))*+\))(?:, ?\1)+", r"\1"),
-        (rf"\b(declare|(?:fetch|move)\b[^;]*? (?:from|in)|close) {_NAME}", r"\1 ?"),
+        (rf"\b(declare|(?:fetch|move)\b[^;]{{0,30}}? (?:from|in)|close) {_NAME}", r"\1 ?"),
         (r"(?<=_)(?:[0-9a-f]{16,}|\d{4,})", "?"),
     )
 ]
@@ -79,6 +81,7 @@ _READS = re.compile(r"\(*(select|with|values|table|explain|declare|fetch|move|de
 _CHANGES = re.compile(r"\b(insert into|delete from|merge into|(?<!for )(?<!key )update|nextval)\b")
 _UNSAID = re.compile(r"(call|do|execute|lock|unlock)\b")
 _AUTOCOMMIT = re.compile(r"(?i)\bautocommit\s*=\s*'?(?:(0|off|false)|1|on|true)")
+_MANY_COLUMNS = re.compile(r"(?i)\b(select) (?:(?! (?:from|select) )[\w., ]){50,}+ (?=from )")
 _PREPARE = re.compile(rf"prepare ({_NAME}) ?(?:\(.*?\) )?as (.*)", re.IGNORECASE)
 _EXECUTE = re.compile(rf"execute ({_NAME})", re.IGNORECASE)
 
@@ -123,7 +126,17 @@ def _meaning(statement: str) -> Meaning | None:
 def _together(label: str, parts: list[Meaning]) -> Meaning:
     said = {part.writes for part in parts}
     writes = True if True in said else None if None in said else False
-    return Meaning(label, writes, tuple(dict.fromkeys(n for part in parts for n in part.subjects)))
+    subjects = tuple(dict.fromkeys(name for part in parts for name in part.subjects))
+    return Meaning(_brief(label, subjects), writes, subjects)
+
+
+@lru_cache(maxsize=512)
+def _brief(label: str, tables: tuple[str, ...]) -> str:
+    """Leave out what an ORM adds, so that a person sees the table and the condition."""
+    label = re.sub(r"""(["`])(\w+)\1""", r"\2", label)
+    if len(tables) == 1:
+        label = re.sub(rf"(?i)\b{re.escape(tables[0])}\.", "", label)
+    return _MANY_COLUMNS.sub(r"\1 ... ", label)[:_MAX_LABEL]
 
 
 class Session:
