@@ -29,6 +29,7 @@ News = Exercised | Found | Doubt | Calls | str
 _TESTS_AT_ONCE, _VARIANTS_AT_ONCE = 12, 40
 _MOST_LIKELY, _MOST_CALLS, _MOST_WITNESSES = 60, 100, 5
 _AFTER_A_WITNESS = 4.0  # Seconds in which to look for another cause.
+_PARTING = 1.0  # Seconds before the deadline, so that the last news is heard.
 _FALSE_LEADS = 3  # From one test, before it counts as flaky.
 _MOCKING = re.compile(r"patch|[mM]ock|setattr")
 
@@ -42,7 +43,7 @@ def run_seeds(brief: Brief, stop: threading.Event) -> Iterator[News]:
         return
     with ExitStack() as stack, suppress(Over):
         try:
-            yield from _Campaign(brief, focus, Clock(brief.deadline, stop), stack).run()
+            yield from _Campaign(brief, focus, Clock(brief.deadline - _PARTING, stop), stack).run()
         except (Lost, OSError) as error:
             yield f"The project's tests could not be used as seeds: {error}."
 
@@ -86,6 +87,7 @@ class _Campaign:
         self._give_up = brief.deadline
         self._false_leads: Counter[str] = Counter()
         self._doubted: set[frozenset[Place]] = set()
+        self._disturbances: dict[str, tuple[str, frozenset[Place]]] = {}
         self._calls: set[bytes] = set()
 
     def _side(self, checkout: str, **more: object) -> Side:
@@ -118,6 +120,18 @@ class _Campaign:
         return sides
 
     def run(self) -> Iterator[News]:
+        try:
+            yield from self._share_time()
+        except Over:
+            # The sides are known to compute different values, and the search for where that
+            # shows was not finished. Runs that agree are then too little to go on.
+            for name, (test, edits) in self._disturbances.items():
+                if self._pool.was_cut_short() and not self._found:
+                    variable = name.partition(" ")[2] or "an inner result"
+                    reason = f"{variable} differs inside, and time ran out before that was followed"
+                    yield from self._doubt(test, edits, reason)
+
+    def _share_time(self) -> Iterator[News]:
         for side in self._sides:
             side.start()
         yield from self._scout.start()
@@ -236,6 +250,10 @@ class _Campaign:
             if written and edits and hangs and not seed.private:
                 yield from self._doubt(test, edits, f"at the candidate, it {runs[1].why}")
             return
+        if self._pool.disturbed(runs) - self._disturbances.keys() and not seed.off_type:
+            self._pool.noisy |= self._pool.disturbed((runs[0], self._again(seed)))
+            for name in self._pool.disturbed(runs):
+                self._disturbances.setdefault(name, (test, edits))
         finding = first_difference(runs[0].events, runs[1].events, self._comparator)
         noisy = False
         if (
@@ -244,10 +262,7 @@ class _Campaign:
             and not self._is_excused(seed, finding)
             and not edits <= self._witnessed
         ):
-            ((again,),) = run_on(
-                [self._control], [Task(seed.program, "compare", seed.limit + 5, 1)]
-            )
-            events, results_vary = steady(runs[0].events, again.events)
+            events, results_vary = steady(runs[0].events, self._again(seed).events)
             noisy = events != runs[0].events
             finding = first_difference(events, runs[1].events, self._comparator)
             if finding:
@@ -255,7 +270,12 @@ class _Campaign:
             if finding or results_vary:
                 return
         if not finding and places and not seed.off_type:
-            yield Exercised(test, places | self._focus.on_import, 1)
+            finished = (run._replace(lines=run.lines - run.unfinished) for run in runs)
+            yield Exercised(test, self._focus.places(*finished) | self._focus.on_import, 1)
+
+    def _again(self, seed: Seed) -> Run:
+        """Run it at the base once more, in another interpreter."""
+        return run_on([self._control], [Task(seed.program, "compare", seed.limit + 5, 1)])[0][0]
 
     def _is_excused(self, seed: Seed, finding: Finding) -> bool:
         """Code owes nothing to a caller who breaks its rules, or reaches into it."""

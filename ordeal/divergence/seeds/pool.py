@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from .focus import Focus
 from .judge import both_ran
 from .runs import Program, Reading, Run
-from .syntax import parse
+from .syntax import marks_in, parse
 from .vary import Subject, Varier
 
 Feature = tuple[int, int] | str
 
-_MOST = 600
+_MOST, _FAIR_TRY = 600, 2000
 _PATIENCE_FOR_EACH, _LEAST_PATIENCE, _MOST_PATIENCE = 150, 400, 6000
 
 
@@ -39,6 +39,7 @@ class _Entry:
     subject: Subject
     features: frozenset[Feature]
     worth: float
+    make: object
     tries: int = 0
 
 
@@ -49,6 +50,7 @@ class Pool:
         self._counts: Counter[Feature] = Counter()
         self._paths: Counter[frozenset[Feature]] = Counter()
         self._tried: set[int] = set()
+        self.noisy: set[str] = set()  # Variables that differ between two runs of one side.
         self._idle = 0  # Variants since one showed something new.
 
     def __len__(self) -> int:
@@ -58,8 +60,11 @@ class Pool:
         patience = max(_LEAST_PATIENCE, min(_PATIENCE_FOR_EACH * len(self), _MOST_PATIENCE))
         return bool(self._entries) and self._idle < patience
 
+    def was_cut_short(self) -> bool:
+        return self.has_promise() and self._idle < _FAIR_TRY
+
     def add(self, seed: Seed, runs: Sequence[Run]) -> None:
-        features = _features(runs)
+        features = self._features(runs)
         self._counts.update(features)
         comparisons = [seen for run in runs for seen in run.comparisons]
         subject = Subject(seed.program.source, runs[0].facts, comparisons)
@@ -68,17 +73,18 @@ class Pool:
         edits = sum(self._focus.edits_run(side, run) for side, run in enumerate(runs))
         reach = 4 + min(edits, 6) if edits else 2 if any(run.lines for run in runs) else 0.5
         worth = reach / (0.004 + seconds) / (3 if seed.off_type else 1)
-        worth *= 5 if _disturbed(runs) else 1
+        worth *= 5 if self.disturbed(runs) else 1
         if len(self._entries) < _MOST:
+            make = seed.program.test.partition("[")[0], marks_in(seed.program.test)
             seed = replace(seed, limit=0.5 + 10 * seconds)
-            self._entries.append(_Entry(seed, subject, features, worth))
+            self._entries.append(_Entry(seed, subject, features, worth, make))
 
     def note(self, seed: Seed, runs: Sequence[Run]) -> bool:
         """Count a variant's runs, and return whether they showed something new."""
         if not both_ran(*runs):
             self._idle += 20 if any(run.status == "stuck" for run in runs) else 0
             return False
-        features = _features(runs)
+        features = self._features(runs)
         novel = any(feature not in self._counts for feature in features)
         self._counts.update(features)
         if novel:
@@ -86,14 +92,15 @@ class Pool:
             return True
         # A new mix of known branches is a stepping stone too, if a smaller one.
         self._paths[features] += 1
-        wanted = 8 if _disturbed(runs) else 1
+        wanted = 8 if self.disturbed(runs) else 1
         return self._paths[features] <= wanted and len(self) < _MOST // 2 and not seed.off_type
 
     def variants(self, wanted: int) -> list[Seed]:
-        """Prefer programs that are quick, take a rare branch, and have not had many turns."""
-        dice = self._varier.dice
+        """Prefer what is quick, takes a rare branch, has few like it, and has had few turns."""
+        dice, kin = self._varier.dice, Counter(entry.make for entry in self._entries)
         weights = [
             entry.worth
+            / kin[entry.make] ** 0.75
             / min((self._counts[feature] for feature in entry.features), default=1000) ** 0.5
             / (20 + entry.tries) ** 0.5
             for entry in self._entries
@@ -123,13 +130,11 @@ class Pool:
                 )
         return None
 
+    def _features(self, runs: Sequence[Run]) -> frozenset[Feature]:
+        branches = ((side, feature) for side, run in enumerate(runs) for feature in run.features)
+        return frozenset([*branches, *self.disturbed(runs)])
 
-def _features(runs: Sequence[Run]) -> frozenset[Feature]:
-    branches = ((side, feature) for side, run in enumerate(runs) for feature in run.features)
-    return frozenset([*branches, *_disturbed(runs)])
-
-
-def _disturbed(runs: Sequence[Run]) -> list[str]:
-    """The variables that differ between the sides. Such a run is halfway to a witness."""
-    old, new = (run.variables for run in runs)
-    return [name for name in old if new.get(name, old[name]) != old[name]]
+    def disturbed(self, runs: Sequence[Run]) -> set[str]:
+        """The local variables that differ between runs. Such a program is halfway to a witness."""
+        old, new = (run.variables for run in runs)
+        return {name for name in old if new.get(name, old[name]) != old[name]} - self.noisy

@@ -83,7 +83,8 @@ class Run(NamedTuple):
         status: Only a run that "ran" is evidence. `why` explains any other.
         events: Packed terms, in the order in which each key was first met.
         features: The probes' own numbers for branches, and for how comparisons came out.
-        lines: The watched statements that ran to their end, by file and first line.
+        lines: The watched statements that began, by file and first line.
+        unfinished: Those of them that always raised before their end.
         variables: Digests of the watched functions' locals. They guide, and are no evidence.
     """
 
@@ -96,6 +97,7 @@ class Run(NamedTuple):
     facts: Facts | None = None
     seconds: float = 0.0
     variables: Mapping[str, int] = {}
+    unfinished: frozenset[tuple[str, int]] = frozenset()
 
 
 class Listed(NamedTuple):

@@ -9,6 +9,7 @@ from .focus import Focus
 from .layout import real_name
 from .runs import Program, Task
 from .sides import Clock, Lost, Side, run_on
+from .syntax import marks_in
 
 _BATCH = 80
 _FILE_STEP = 0.7  # A later file's first cases are worth as much as this one's later cases.
@@ -66,8 +67,9 @@ class Scout:
             elif run.lines:
                 # A test that takes a new path is worth more than one that takes a known one again.
                 family = test.partition("[")[0]
-                self._seen.update([run.features, family])
-                repeats = self._seen[run.features] + self._seen[family] / 4
+                make = run.features, marks_in(test)
+                self._seen.update([make, run.features, family])
+                repeats = self._seen[make] + (self._seen[run.features] + self._seen[family]) ** 0.5
                 edits = self._focus.edits_run(self._number, run)
                 cost = repeats * (1 if edits else 3) + 10 * run.seconds
                 heapq.heappush(self.reaching, (cost, order, test))
@@ -89,13 +91,18 @@ class Scout:
             yield from self._once(
                 "file", f"The tests in {real_name(file)} could not be used: {error}"
             )
-        # A table of cases is sampled all over, as its neighbouring rows are much alike.
+        # A table of cases is sampled all over, and first one row of each make.
         families: dict[str, list[str]] = {}
         mentions = {}
         for test, family, mentions[family] in listed:
             families.setdefault(family, []).append(test)
         for family, tests in families.items():
-            spread = sorted(range(len(tests)), key=lambda index: index * 0.618 % 1)
+            makes: Counter[object] = Counter()
+            turns = {}
+            for index in sorted(range(len(tests)), key=lambda index: index * 0.618 % 1):
+                makes[make := marks_in(tests[index])] += 1
+                turns[index] = makes[make]
+            spread = sorted(turns, key=turns.__getitem__)
             promise = (
                 mentions[family] + 2 * reached + (1 / self._collected if self._collected < 3 else 0)
             )

@@ -34,6 +34,11 @@ def is_private(name: str) -> bool:
     return name.startswith("_") and not name.endswith("__") and name != "_"
 
 
+def marks_in(text: str) -> frozenset[str]:
+    """Texts with the same punctuation are likely to be of one make, and to be handled alike."""
+    return frozenset(character for character in set(text) if not character.isalnum())
+
+
 def functions_in(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Yield the functions that are not inside another, with their qualified names."""
     for child in ast.iter_child_nodes(node):

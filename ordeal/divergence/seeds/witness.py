@@ -24,7 +24,7 @@ from ..values.spell import spell
 from ..values.terms import Term, node, tag_of
 from .judge import NOTHING, Finding, Lenient, at, both_ran, first_difference, steady
 from .layout import real_name
-from .runs import UNSEEN, Key, Program, Run, Setup, Task
+from .runs import Key, Program, Run, Setup, Task
 from .sides import Clock, Over, Side, run_on
 from .simpler import Statements, tidied
 from .syntax import IMPORTS, Source, awaits, span_of, unparse
@@ -234,11 +234,7 @@ def _recoded(term: Term) -> Term:
         return term
     items = tuple(map(_recoded, term[2]))
     if term[0] in ("error", "accident"):
-        return (
-            ("error", term[1], (node("list", items, ""),))
-            if term[0] == "error"
-            else ("error", term[1], (UNSEEN,))
-        )
+        return ("error", term[1], (node("list", items) if term[0] == "error" else items[0],))
     return (term[0], term[1], items)
 
 

@@ -17,6 +17,7 @@ from .absent import Absent
 from .perform import Performer
 from .reading import read
 from .suite import Suite, UnittestSuite
+from .under_django import prepare_django
 from .watch import Watch
 
 _GRACE, _SLOW = 2.0, 0.2
@@ -51,6 +52,8 @@ def main(channel: Channel) -> None:
             os._exit(0)
 
         problem, starting = "", ExitStack()
+        if setup.session:
+            prepare_django()
         if setup.session and find_spec("pytest"):
             from .under_pytest import serve_under_pytest
 

@@ -111,20 +111,20 @@ class Glance(Camera):
         return UNSEEN if tag_of(made) == "note" and made[1].startswith("<cycl") else made
 
     def error(self, error: BaseException) -> Term:
-        """The interpreter's own messages name variables and operators, so they are left out.
+        """An error that no `raise` made has the tag "accident", and its message is not compared.
 
-        Such an error has the tag "accident".
+        The interpreter's own messages name variables and operators, which any rewrite changes.
         """
         label = self.names.label(type(error))
         trace = error.__traceback__
         while trace and trace.tb_next:
             trace = trace.tb_next
         meant = not trace or trace.tb_frame.f_code.co_code[trace.tb_lasti] == _RAISE
-        if not meant or isinstance(error, AssertionError | RecursionError):
-            return ("accident", label, (UNSEEN,))
         message = UNSEEN
         with suppress(Exception):
             message = str.__str__(str(error))
+        if not meant or isinstance(error, AssertionError | RecursionError):
+            return ("accident", label, (message,))
         self._depth += 4
         state = {n: v for n, v in attributes(error).items() if n[:1] != "_"}
         fields = node("object", self._fields(**state)) if self._depth <= _DEPTH else UNSEEN

@@ -132,6 +132,7 @@ class Performer:
             recorder.facts,
             seconds,
             self._watch.variables,
+            self._watch.unfinished(),
         )
 
     def _in_test(self, task: Task, suite: Suite, upcoming: str) -> str:

@@ -20,7 +20,7 @@ def serve_under_pytest(tests: Sequence[str] | None, serve: Callable[[Suite], Non
     arguments = ["--rootdir=.", "--assert=plain", "--capture=sys", "--tb=native", "-W", "ignore"]
     arguments += [f"-pno:{name}" for name in _OFF]
     arguments += [test for test in tests or () if os.path.exists(test.partition("::")[0])]
-    problem = ""
+    problems = []
     # The settings may name plugins that are not installed, and the tests may do without them.
     for less in ([], ["-o", "addopts=", "-o", "required_plugins=", "-o", "minversion=0"]):
         with redirect_stderr(io.StringIO()) as said:
@@ -28,8 +28,8 @@ def serve_under_pytest(tests: Sequence[str] | None, serve: Callable[[Suite], Non
                 pytest.main([*arguments, *less], [_PytestSuite(serve)])
             except Exception as error:
                 print(f"{type(error).__name__}: {error}", file=said)
-        problem = _last_words(said.getvalue())
-    return f"pytest did not start: {problem}"
+        problems.append(_last_words(said.getvalue()))
+    return f"pytest did not start: {'; then '.join(dict.fromkeys(problems))}"
 
 
 def _last_words(report: object) -> str:

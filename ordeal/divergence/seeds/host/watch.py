@@ -30,6 +30,7 @@ class Watch:
     def __init__(self, checkout: str, watched: Mapping[str, tuple[str, ...]], probes: bool) -> None:
         self._checkout, self._watched, self._probes = checkout, watched, probes
         self._lines: dict[int, tuple[str, int]] = {}
+        self._ends: dict[int, int] = {}
         self._public: set[str] = set()
         self._returns = 0
         self.variables: dict[str, int] = {}
@@ -55,7 +56,8 @@ class Watch:
                 self._public.add(f"{module}:{name}")
         probed = [function for _, function in chosen] if self._probes else []
         code, statements = instrument_module(tree, loader.path, probed)
-        self._lines |= {s.done or s.feature: (path, s.first) for s in statements}
+        self._lines |= {s.feature: (path, s.first) for s in statements}
+        self._ends |= {s.feature: s.done or s.feature for s in statements}
         return code
 
     def _entered(self, name: str) -> None:
@@ -85,6 +87,10 @@ class Watch:
 
     def lines(self) -> frozenset[tuple[str, int]]:
         return frozenset(self._lines[hit] for hit in PROBE.hits if hit in self._lines)
+
+    def unfinished(self) -> frozenset[tuple[str, int]]:
+        hits = PROBE.hits
+        return frozenset(self._lines[hit] for hit in hits if self._ends.get(hit, hit) not in hits)
 
 
 def _report_calls(function: Any, name: str) -> None:
