@@ -269,3 +269,25 @@ def test_a_generic_alias_keeps_its_arguments():
 
     longest.__annotations__["names"] = rows[str]
     assert diff(longest, lambda names: min(longest(names), 1)).witness.call.count("'") == 2
+
+
+class Engine:
+    def __init__(self, parent: Engine | int, size: int):
+        self.parent, self.size = parent, size
+
+
+class Ring:
+    def __init__(self, other: Ring, size: int):
+        self.other, self.size = other, size
+
+
+def test_types_that_hold_themselves_are_searched_and_shrunk():
+    def depth(engine: Engine):
+        return 0 if isinstance(engine, int) else 1 + depth(engine.parent)
+
+    def size(ring: Ring):
+        return ring.size
+
+    assert "None" not in diff(depth, lambda engine: min(depth(engine), 2)).witness.call
+    assert diff(size, size, max_examples=500).status == "no_divergence_observed"
+    assert diff(size, lambda ring: min(ring.size, 40)).witness.args["ring"].size == 41

@@ -5,7 +5,7 @@ from itertools import islice
 
 from ..values.terms import OMITTED, Term, keyword, node, packed, tag_of
 from .hints import Hints
-from .shape import INVALID, Choice, Dice, Either, Shape, replace, spots
+from .shape import INVALID, Choice, Dice, Either, Endless, Shape, replace, spots
 from .text import deletions
 
 MAX_SIZE = 5002
@@ -321,11 +321,15 @@ class Later(Shape):
         return shape
 
     def simplest(self) -> Term:
-        if self._busy:  # A type with no finite value.
-            return None
+        if self._busy:
+            raise Endless(self)
         self._busy = True
         try:
             return self._shape.simplest()
+        except Endless as error:
+            if error.args[0] is not self:
+                raise
+            return None  # The type has no finite value.
         finally:
             self._busy = False
 
@@ -342,14 +346,18 @@ class Later(Shape):
     def adopt(self, term: Term) -> Term:
         return self._shape.adopt(term)
 
+    def _holder(self, term: Term) -> Shape:
+        """None, which ends a type that has no finite value, is no value of that type."""
+        return Choice([None]) if term is None and self.align(term) is INVALID else self._shape
+
     def resolve(self, term: Term) -> Shape:
-        return self._shape.resolve(term)
+        return self._holder(term).resolve(term)
 
     def tweak(self, term: Term, dice: Dice) -> Term:
-        return self._shape.tweak(term, dice)
+        return self._holder(term).tweak(term, dice)
 
     def smaller(self, term: Term, hints: Hints) -> Iterable[Term]:
-        return self._shape.smaller(term, hints)
+        return self._holder(term).smaller(term, hints)
 
     def rank(self, term: Term) -> float:
-        return self._shape.rank(term)
+        return self._holder(term).rank(term)

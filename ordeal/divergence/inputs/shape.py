@@ -5,6 +5,7 @@ no input leaves the annotated type or the user's strategies.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from random import Random
 from typing import Any, NamedTuple
 
@@ -12,6 +13,10 @@ from ..values.terms import Term, packed
 from .hints import Hints
 
 INVALID: Any = ("invalid", "", ())
+
+
+class Endless(Exception):
+    """The simplest value of a recursive type, which is the argument, would hold itself."""
 
 
 class Dice(Random):
@@ -153,7 +158,10 @@ class Either(Shape):
         self.samples: list[Term] = list(samples)
 
     def simplest(self) -> Term:
-        return self.members[0].simplest()
+        for member in self.members[:-1]:
+            with suppress(Endless):
+                return member.simplest()
+        return self.members[-1].simplest()
 
     def draw(self, dice: Dice) -> Term:
         if self.samples and dice.random() < 0.4:
