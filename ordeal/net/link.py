@@ -212,6 +212,9 @@ class LinkProxy:
                 try:
                     self._serve(selector, listener, alarm)
                 finally:
+                    # Unlike close(), this frees the port even if a forked child has a copy.
+                    with suppress(OSError):
+                        listener.shutdown(socket.SHUT_RDWR)
                     self._board.reset_all()
         except Exception as error:
             self._fail(error)

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import get_args
 
 import pytest
@@ -351,6 +351,22 @@ def test_close_resets_what_is_held_and_frees_the_port(serve, free_port):
                 sock.recv(1)
     with pytest.raises(HarnessError, match="not running"):
         link.inject("hang")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shuts a listener down")
+def test_the_port_is_freed_though_a_child_has_a_copy_of_the_listener(monkeypatch):
+    copies, create = [], socket.create_server
+
+    def create_and_copy(*args, **options):
+        listener = create(*args, **options)
+        copies.append(stack.enter_context(listener.dup()))
+        return listener
+
+    monkeypatch.setattr(socket, "create_server", create_and_copy)
+    with ExitStack() as stack, LinkProxy(ANYWHERE, lambda: None) as link:
+        link.close()
+        link.start()
+        assert len(copies) == 2
 
 
 @pytest.mark.parametrize("host", ["", "0.0.0.0", "0", "::", "[::]", "::ffff:0.0.0.0", "*"])
