@@ -236,3 +236,9 @@ def test_a_bumped_submodule_is_compared(repo, tmp_path):
     Repo(repo.root / "rates").commit({"__init__.py": "def rate(): return 2"})
     result = repo.commit({}).diff(None)
     assert (result.exit_code, result.lines[0].file) == (1, "rates/__init__.py")
+
+
+def test_a_release_number_is_held_and_a_protocols_is_not(repo):
+    source = '__version__ = "1.{0}"\nversion_info = (1, {0}, 0)\nVERSION = "{1}"\n'
+    repo.change(source.format(1, 1), source.format(2, 2))
+    assert exported(repo.root, "HEAD")["m.py"].decode() == source.format(1, 2)

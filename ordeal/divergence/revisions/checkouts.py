@@ -16,6 +16,12 @@ from .git import WORKING_TREE, Repository
 _PREFIX = "ordeal-diff-"
 _GENERATED = (".py", ".so", ".pyd")
 _VERSION_MODULE = re.compile(rb"(?:from +[\w.]*\.|import +(?:[\w.]*\.)?)(_?version|__version__)\b")
+# A plain `VERSION = 2` may be a protocol's, so other names must have a release's three numbers.
+_RELEASE = re.compile(
+    rb"""(?mx) ^ (?P<name> __version(?:_info|_tuple)?__ | (?i: version(?:_info|_tuple)? )
+        (?= [^\n]* = \ * ["'(] \d+ (?:\.|,\ *) \d+ (?:\.|,\ *) \d+ ) )
+    (?: \ *:[^=\n]+ | \ *=\ *\w+ )* \ *=\ * (?: "[^"\n]*" | '[^'\n]*' | \([^()\n]*\) )"""
+)
 _STAND_IN = (
     '__version__ = version = VERSION = "0.0.0"\n__version_tuple__ = version_tuple = (0, 0, 0)\n'
 )
@@ -51,6 +57,7 @@ def checked_out(
                     repository.export(commit, folder)
             (home / "scratch").mkdir()
             notes = _supply(repository, folders, borrow)
+            notes += _hold_version(folders, repository.differing(*commits))
         except OSError as error:
             raise HarnessError(f"The revisions cannot be checked out: {error}") from None
         yield Checkouts((str(folders[0]), str(folders[1])), str(home / "scratch"), notes)
@@ -145,3 +152,21 @@ def _supply(repository: Repository, folders: Sequence[Path], borrow: Sequence[st
             for path in made_up
         ),
     ]
+
+
+def _hold_version(folders: Sequence[Path], changed: Sequence[str]) -> list[str]:
+    """Give the candidate the base's release number, which would show in every `--version`."""
+    notes = []
+    for path in (path for path in changed if path.endswith(".py")):
+        old, new = (folder / path for folder in folders)
+        if old.is_file() and new.is_file() and not new.is_symlink():
+            source = new.read_bytes()
+            if (held := _with_release_of(old.read_bytes(), source)) != source:
+                new.write_bytes(held)
+                notes.append(f"The release number in {path} changed. Both sides got the base's.")
+    return notes
+
+
+def _with_release_of(base: bytes, source: bytes) -> bytes:
+    before = {found["name"]: found[0] for found in _RELEASE.finditer(base)}
+    return _RELEASE.sub(lambda found: before.get(found["name"], found[0]), source)

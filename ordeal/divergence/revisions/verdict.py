@@ -231,4 +231,4 @@ def _notes(work: Work, interrupted: bool) -> Iterator[str]:
         why = "The run ended" if interrupted else "Time ran out"
         yield f"{why} with {count(left, 'function')} untried, the furthest from the change."
     if work.job.only_reached and work.job.modules and not work.extent.changes.all:
-        yield "Only comments, layout, annotations, unused imports or `__main__` code differ."
+        yield "What differs is comments, layout, annotations, unused imports or `__main__` code."
