@@ -81,7 +81,7 @@ class _Campaign:
         sizes = Counter(place[0] for place in focus.edited)
         self._ahead = int(sizes[1] > sizes[0])  # Tests are found on the side with more to reach.
         self._scout = Scout(self._sides[self._ahead], self._ahead, focus, clock)
-        self._pool = Pool(focus, self._varier)
+        self._pool = Pool(focus, self._varier, brief.options.max_examples)
         self._witnessed: set[Place] = set()
         self._found = self._likely_taken = 0
         self._give_up = brief.deadline
@@ -286,7 +286,8 @@ class _Campaign:
                 _MOCKING.search(_with_context(seed.program, seed.reading))
             )
         newer = seed.program.test.partition("::")[0] in self._newer
-        return seed.off_type and finding.is_misuse and (newer or not self._focus.checks_types)
+        meant = finding.mends_a_crash and (newer or self._focus.checks_types)
+        return seed.off_type and finding.is_misuse and not meant
 
     def _doubt(self, test: str, places: frozenset[Place], reason: str) -> Iterator[Doubt]:
         if places not in self._doubted:

@@ -15,21 +15,26 @@ from ..inputs.hints import Hints
 from ..values.terms import Term
 from .brief import Brief, Place
 from .runs import Run
-from .syntax import FUNCTIONS, bound_by, functions_in, is_private, parse, read_by
+from .syntax import FUNCTIONS, IMPORTS, bound_by, functions_in, is_private, parse, read_by
 
 _WORD = re.compile(r"[^\W\d]\w*")
+_REACHING_IN = re.compile(
+    r"""(?:patch|patch\.object|setattr|delattr)\((?:[\w.]+, )?['"][\w.]+|\._[a-z]\w*\.\w+"""
+)
 _TYPE_TESTS = frozenset(["isinstance", "None", "type", "hasattr", "TypeError", "AttributeError"])
 _MOST_FUNCTIONS = 300
 
 
 class Focus:
-    """Attributes:
-    watched: For each file, the functions that hold a statement to report on, or may read one.
-    edited: The statements that differ, each with the name of what holds it.
-    on_import: Those of them that are in no function.
-    words: The names and short texts in them. Those that only one side has come more than once.
-    nearby: Those in the functions around them.
-    checks_types: The change tests for types or None, so it is about values of other types.
+    """Reads the changed files of both sides.
+
+    Attributes:
+        watched: For each file, the functions that hold a statement to report on, or may read one.
+        edited: The statements that differ, each with the name of what holds it.
+        on_import: Those of them that are in no function.
+        words: The names and short texts in them. Those that only one side has come more than once.
+        nearby: Those in the functions around them.
+        checks_types: The change tests for types or None, so it is about values of other types.
     """
 
     def __init__(self, brief: Brief) -> None:
@@ -67,6 +72,11 @@ class Focus:
                 differing[1].update(range(c + 1, d + 1))
         trees = [parse(text) or ast.Module([], []) for text in texts]
         self._functions[path] = set()
+        imports = [
+            {n for s in tree.body if isinstance(s, IMPORTS) for n in bound_by(s)} for tree in trees
+        ]
+        for side in (0, 1):
+            self._words[side].update(imports[side] - imports[1 - side])
         holders: set[str] = set()
         for side, tree in enumerate(trees):
             holders |= self._place_statements(side, path, tree, differing[side])
@@ -143,8 +153,13 @@ class Focus:
         return hidden
 
     def private_words(self, source: str) -> set[str]:
-        """The private names that a test uses, and that the change is free to rename or rework."""
-        return self._private.intersection(_WORD.findall(source))
+        """The names that a test relies on, and that the change is free to rename or rework.
+
+        Those are the private ones, and any that it replaces by a mock or finds in a private module.
+        """
+        inside = " ".join(" ".join(_WORD.findall(m)[-2:]) for m in _REACHING_IN.findall(source))
+        found = self._private.intersection(_WORD.findall(source))
+        return found | set(_WORD.findall(inside)).intersection(self._one_sided) - {"self", "None"}
 
     def places(self, *runs: Run) -> frozenset[Place]:
         """The statements to report on that ran, given each side's run."""

@@ -62,6 +62,12 @@ class Finding(NamedTuple):
         return any(map(_is_misuse, self.difference[1:]))
 
     @property
+    def mends_a_crash(self) -> bool:
+        """Whether only the base tripped, and in its own code: not for want of a new name."""
+        _, old, new = self.difference
+        return _is_misuse(old) and old[2][1:] == (True,) and not _is_misuse(new)
+
+    @property
     def is_exhaustion(self) -> bool:
         """How deep the stack gets depends on how code is split into functions."""
         return any(tag_of(t) and t[1].endswith(":RecursionError") for t in self.difference[1:])

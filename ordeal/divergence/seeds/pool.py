@@ -44,7 +44,10 @@ class _Entry:
 
 
 class Pool:
-    def __init__(self, focus: Focus, varier: Varier) -> None:
+    """`patience` caps how many variants in a row may show nothing new."""
+
+    def __init__(self, focus: Focus, varier: Varier, patience: int | None) -> None:
+        self._patience = patience or _MOST_PATIENCE
         self._focus, self._varier = focus, varier
         self._entries: list[_Entry] = []
         self._counts: Counter[Feature] = Counter()
@@ -57,7 +60,7 @@ class Pool:
         return len(self._entries)
 
     def has_promise(self) -> bool:
-        patience = max(_LEAST_PATIENCE, min(_PATIENCE_FOR_EACH * len(self), _MOST_PATIENCE))
+        patience = min(max(_LEAST_PATIENCE, _PATIENCE_FOR_EACH * len(self)), self._patience)
         return bool(self._entries) and self._idle < patience
 
     def was_cut_short(self) -> bool:

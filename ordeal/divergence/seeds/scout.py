@@ -16,9 +16,11 @@ _FILE_STEP = 0.7  # A later file's first cases are worth as much as this one's l
 
 
 class Scout:
-    """Attributes:
-    reaching: Tests that ran watched code, the most telling first, as a heap.
-    likely: Tests that did not, but name what changed, or whose file ran it on import.
+    """Works on one side.
+
+    Attributes:
+        reaching: Tests that ran watched code, the most telling first, as a heap.
+        likely: Tests that did not, but name what changed, or whose file ran it on import.
     """
 
     def __init__(self, side: Side, number: int, focus: Focus, clock: Clock) -> None:

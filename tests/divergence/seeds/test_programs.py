@@ -23,7 +23,9 @@ values = st.recursive(atoms, lambda inner: st.lists(inner) | st.dictionaries(st.
 
 
 def events(value):
-    return {Key("result"): [Glance(10, {"/checkout": "<checkout>"}, "/temp").take(value, True)]}
+    return {
+        Key("result"): [Glance(10, {"/checkout": "<checkout>"}, "/temp", bool).take(value, True)]
+    }
 
 
 def differ(old, new):

@@ -13,8 +13,10 @@ from ..syntax import IMPORTS, parse
 
 
 class Absent:
-    """Attributes:
-    used: The library that was last used. A run that uses one is no evidence.
+    """While it is entered, such an import gives a stand-in.
+
+    Attributes:
+        used: The library that was last used. A run that uses one is no evidence.
     """
 
     def __init__(self, checkout: str) -> None:

@@ -8,7 +8,7 @@ import logging
 import re
 import sys
 import types
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import islice
@@ -43,13 +43,19 @@ class _Labels(Names):
 
 
 class Glance(Camera):
-    """Args:
-    folders: Each private folder, with what to call it.
-    temp: In this one, the first name is made up afresh each time.
+    """A camera for tests.
+
+    Args:
+        folders: Each private folder, with what to call it.
+        temp: In this one, the first name is made up afresh each time.
+        is_ours: Says whether a module is the project's own.
     """
 
-    def __init__(self, max_items: int, folders: Mapping[str, str], temp: str) -> None:
+    def __init__(
+        self, max_items: int, folders: Mapping[str, str], temp: str, is_ours: Callable[[Any], bool]
+    ) -> None:
         super().__init__(_Labels(), 0)
+        self._is_ours = is_ours
         self._most = max_items
         self.aliases = dict(folders)
         self._temporary = re.compile(re.escape(temp) + r"(/pytest-of-[^/]+/pytest-\d+)?(/[\w.-]+)?")
@@ -114,17 +120,20 @@ class Glance(Camera):
         """An error that no `raise` made has the tag "accident", and its message is not compared.
 
         The interpreter's own messages name variables and operators, which any rewrite changes.
+        Its second item says whether it came out of the project's code.
         """
         label = self.names.label(type(error))
         trace = error.__traceback__
+        inside = False
         while trace and trace.tb_next:
             trace = trace.tb_next
+            inside = inside or self._is_ours(trace.tb_frame.f_globals.get("__name__"))
         meant = not trace or trace.tb_frame.f_code.co_code[trace.tb_lasti] == _RAISE
         message = UNSEEN
         with suppress(Exception):
             message = str.__str__(str(error))
         if not meant or isinstance(error, AssertionError | RecursionError):
-            return ("accident", label, (message,))
+            return ("accident", label, (message, inside))
         self._depth += 4
         state = {n: v for n, v in attributes(error).items() if n[:1] != "_"}
         fields = node("object", self._fields(**state)) if self._depth <= _DEPTH else UNSEEN

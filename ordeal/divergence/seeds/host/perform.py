@@ -44,7 +44,7 @@ class Performer:
         self._setup, self._checkout, self._boundary, self._watch = setup, checkout, boundary, watch
         folders = boundary.folders
         aliases = {checkout: "<checkout>", folders.home: "<home>"}
-        self._glance = Glance(setup.max_items, aliases, folders.temp)
+        self._glance = Glance(setup.max_items, aliases, folders.temp, self._is_ours)
         self._reader = Reader(Names())
         self._ours: dict[Any, bool] = {}
         self._recorder: Recorder | None = None
