@@ -120,7 +120,7 @@ _OPTIONS = (
 )
 _OVERRIDING = (
     *("closure", "environment", "history", "output", "refused", "reset", "tail", "unseen"),
-    *("endless", "shared", "unstable"),
+    *("endless", "shared", "test_differs", "unstable"),
 )
 
 

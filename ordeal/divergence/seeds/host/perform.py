@@ -34,6 +34,7 @@ from .watch import Watch
 
 _FILE, _MODULE = "<witness>", "witness"
 _LARGEST_FILE = 100_000
+_GO_BETWEENS = ("os", "collections.abc", "_collections_abc", Reader.__module__)
 
 
 class Performer:
@@ -163,7 +164,7 @@ class _Reads(Environment):
         self._is_ours = is_ours
 
     def on_read(self, name: str, frame: Any) -> None:
-        while frame.f_back and frame.f_code.co_filename.startswith("<frozen"):
+        while frame.f_back and frame.f_globals.get("__name__") in _GO_BETWEENS:
             frame = frame.f_back
         if self._is_ours(frame.f_globals.get("__name__")):
             self.read.add(name)
