@@ -12,7 +12,7 @@ from ..core.errors import OrdealError
 from ..core.events import Event
 from ..core.files import shown_path
 from ..report.verdict import Status
-from .attempts import LINGER_SECONDS
+from .attempts import LINGER_SECONDS, is_about_time
 from .check.soundness import never_succeeded, why_unsound
 from .findings import confirm, found_in, why_not_repeatable
 from .history.run import Run
@@ -35,7 +35,8 @@ class Exploration:
         self._accepted = {known.id: known.reason for known in self._config.accept}
         self._start, self._waited_for, self._dropped = Start(), set[str](), set[str]()
         self._plan = self._new_plan()
-        self._run: Run | None = None
+        self._runs: list[Run] = []
+        self._width = harness.pool.size
         self._parts: list[Trace] = []
         # Each finding by its id, with the stack's trace that it was made of.
         self._found: dict[str, tuple[Found, Trace]] = {}
@@ -57,41 +58,52 @@ class Exploration:
         """Go through the plan. Return why its last failure is no finding, if it is none."""
         while not self._plan.finished:
             with self._timing("exploring"):
-                trace = self._next_stack()
-            if trace is None:
-                continue
-            self._parts.append(trace)
-            if not trace.failure:
-                continue
-            with self._timing("confirming"):
-                if problem := never_succeeded(joined(self._parts)) or self._take_note(trace):
-                    return problem
-            if not self._config.keep_going and self._new_findings():
-                break
+                traces = self._next_stacks()
+            self._parts += (trace for trace in traces if not trace.failure)
+            for trace in (trace for trace in traces if trace.failure):
+                self._parts.append(trace)
+                with self._timing("confirming"):
+                    problem = never_succeeded(joined(self._parts))
+                    if problem := problem or self._take_note(trace, alone=len(traces) == 1):
+                        return problem
+                if not self._config.keep_going and self._new_findings():
+                    return ""
         return ""
 
-    def _next_stack(self) -> Trace | None:
-        """Return None if the stack turned out not to have finished starting."""
-        config, harness = self._config, self._harness
-        # A finding's evidence comes from a replay of its shrunk trace, if there will be one.
-        later = config.shrink and config.fresh_volumes
-        options = Options(linger=LINGER_SECONDS, watch="early" if later else "always")
-        run = self._run = harness.new_run(options)
-        try:
-            harness.play(run, self._plan.steps(run.history), options)
-        except TooEarly as early:
+    def _next_stacks(self) -> list[Trace]:
+        """Work on the plan until a stack fails. Return each stack's trace, in the plan's order."""
+        plan, harness = self._plan, self._harness
+        plan.resume()
+        self._runs = []
+        width = min(self._width, harness.pool.size)
+        for early in filter(None, harness.each(self._work, range(width))):
             if early.operation not in self._waited_for:
                 self._waited_for.add(early.operation)
-                self._start, self._run = early.start, None
+                self._start, self._runs = early.start, []
                 self._plan = self._new_plan()
                 waits = f"{early.start.rest:g} s more" if early.start.rest else "for its jobs"
                 news = f"{early.operation} failed at first and then came right, so each start waits"
                 harness.emit(Event("start", f"{news} {waits}", level="note"))
-                return None
-        self._run = None
-        return harness.recorder.trace(run, "exploration")
+        runs, self._runs = sorted(self._runs, key=lambda run: plan.place(run.history)), []
+        return [harness.recorder.trace(run, "exploration") for run in runs]
 
-    def _take_note(self, trace: Trace) -> str:
+    def _work(self, worker: int) -> TooEarly | None:
+        config, harness, plan = self._config, self._harness, self._plan
+        if worker and not (plan.wants_another_stack() and worker < harness.pool.size):
+            return None
+        # A finding's evidence comes from a replay of its shrunk trace, if there will be one.
+        later = config.shrink and config.fresh_volumes
+        options = Options(linger=LINGER_SECONDS, watch="early" if later else "always")
+        self._runs.append(run := harness.new_run(options))
+        try:
+            harness.play(run, plan.steps(run.history), options)
+        except TooEarly as early:
+            return early
+        finally:
+            plan.pause()
+        return None
+
+    def _take_note(self, trace: Trace, *, alone: bool) -> str:
         """Make a finding of a failure, unless it is one that has been seen, or is none at all."""
         assert trace.failure
         if (sight := cause_id(trace)) in self._seen:
@@ -104,6 +116,13 @@ class Exploration:
         else:
             self._harness.emit(Event("explore", f"found: {trace.failure.message}", level="note"))
             found = confirm(self._harness, trace)
+            came_back = found.replay is not None and found.replay.reproduced
+            if not (alone or came_back) and is_about_time(trace):
+                # Our own load may never cause a finding, so begin again with one stack.
+                self._seen.remove(sight)
+                self._parts.pop()
+                self._width, self._plan = 1, self._new_plan()
+                return ""
         reason = self._accepted.get(found.id) or self._accepted.get(found.trace.finding_id)
         self._seen.add(found.id)
         self._found.setdefault(found.id, (replace(found, accepted=reason), trace))
@@ -178,8 +197,8 @@ class Exploration:
         return replace(found, trace_path=path, replay=replay)
 
     def _save_so_far(self, error: BaseException) -> None:
-        parts, run = list(self._parts), self._run
-        if run and run.history.entries:
+        parts = list(self._parts)
+        for run in (run for run in self._runs if run.history.entries):
             run.failure = None  # It was not confirmed to be the service's doing.
             ending: Ending = "interrupted" if isinstance(error, KeyboardInterrupt) else "error"
             parts.append(self._harness.recorder.trace(run, "exploration", ending, str(error)))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from ..core.errors import ConfigError
-from .attempts import count_matches, play_again, shrink_on
+from .attempts import count_matches, is_about_time, play_again, shrink_on
 from .history import steps
 from .history.actions import Inject, Restore, Send
 from .history.trace import Trace
@@ -35,6 +35,8 @@ def confirm(harness: Harness, whole: Trace) -> Found:
     """Make a finding of the trace of one stack. All of its evidence comes from one run."""
     config = harness.config
     attempts, shrunk, note, first_try = config.replay_attempts, None, "", False
+    if not is_about_time(whole):  # The next stacks may start while this one is at work.
+        harness.pool.expect(attempts)
     if config.shrink:
         (shrunk, first_try, _), note = shrink_on(harness, whole)
     if shrunk is None:

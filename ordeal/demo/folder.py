@@ -1,4 +1,4 @@
-"""Writing the shop out, and fixing its bug."""
+"""Writing the shop out, and fixing its bugs."""
 
 import random
 import socket
@@ -17,6 +17,10 @@ BUG = (
     "                self.db.commit()\n"
 )
 FIX = "            self.db.commit()\n"
+RACE = '    return 200, {"discount": 500}\n'
+RACE_FIX = (
+    '    if marked["was_used"]:\n        return 409, {"error": "the voucher has been used"}\n'
+)
 
 _APP = Path(__file__).with_name("app")
 # The guard keeps its ports, so they lie below those that the kernel hands to any connection.
@@ -30,7 +34,7 @@ def write_shop(directory: StrPath | None) -> Path:
     for source in _APP.iterdir():
         if source.is_file():
             text = read_text(source, limit=MIB).replace("\r\n", "\n")
-            for mark in ("@API_PORT@", "@WORKER_PORT@"):
+            for mark in ("@API_PORT@", "@WORKER_PORT@", "@LINK_PORT@"):
                 if mark in text:
                     text = text.replace(mark, str(next(ports)))
             write_atomic(folder / source.name, text)
@@ -39,9 +43,9 @@ def write_shop(directory: StrPath | None) -> Path:
     return folder
 
 
-def fix_shop(folder: Path) -> None:
+def edit_shop(folder: Path, old: str, new: str) -> None:
     app = folder / "app.py"
-    write_atomic(app, read_text(app, limit=MIB).replace(BUG, FIX))
+    write_atomic(app, read_text(app, limit=MIB).replace(old, new))
 
 
 def _claim(directory: StrPath | None) -> Path:

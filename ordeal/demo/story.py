@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from ..compose import Replayer
 from ..core.errors import OrdealError
 from ..core.events import Event, OnEvent, ignore
 from ..core.files import StrPath, shown_path
 from ..guard import explore, promote, verify
-from .folder import fix_shop, write_shop
+from .folder import BUG, FIX, RACE, RACE_FIX, edit_shop, write_shop
 from .result import DemoResult
 
 
@@ -15,9 +16,11 @@ def run_demo(
 ) -> DemoResult:
     """Write out the shop, find its bug, save a guard, see it red, fix the bug and see it green.
 
+    Then force a race in it, and see that fixed too.
+
     Args:
         directory: A new or empty folder. By default `ordeal-demo`, numbered if that is taken.
-        docker: Run the shop in containers, and not as local processes.
+        docker: Run the shop in containers, and not as local processes. The race needs none.
     """
     listener = on_event or ignore
 
@@ -42,9 +45,14 @@ def run_demo(
         result = replace(result, finding=finding, red=red)
         if red.guards[0].outcome != "reproduced":
             return result
-        fix_shop(folder)
+        edit_shop(folder, BUG, FIX)
         green = verify(workspace=folder, on_event=step("green"))
-        return replace(result, green=green)
+        race = explore(folder / "ordeal.race.toml", on_event=step("race"))
+        result = replace(result, green=green, race=race)
+        if race.failure is None:
+            return result
+        edit_shop(folder, RACE, RACE_FIX + RACE)
+        return replace(result, race_fixed=Replayer(race.trace, on_event=step("race")).replay(1))
     except OrdealError as error:
         error.add_note(f"The demo's files are in {shown_path(folder)}")
         raise

@@ -117,3 +117,53 @@ def shop(request, tmp_path, free_port):
     shop = Shop(tmp_path / "shop", free_port, image)
     yield shop
     assert not shop.leftovers()
+
+
+OPEN = {
+    "name": "open",
+    "method": "POST",
+    "path": "/tickets",
+    "json": {"title": "{unique}"},
+    "capture": {"ticket": "json.id", "title": "unique"},
+}
+SHOW = {"name": "show", "path": "/tickets/{ticket}", "expect_json": {"json.title": "{title}"}}
+LIKE = {"name": "like", "method": "POST", "path": "/tickets/{ticket}/likes"}
+COUNT = SHOW | {"expect_history": {"json.likes": {"count": "like"}}}
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    """Makes configs for desk.py. Its flaws come from the environment, so that a test can fix them."""
+    shutil.copy(Path(__file__).with_name("desk.py"), tmp_path)
+
+    def config(flaws, *requests, linked=False, env=None, extra=None, **settings):
+        monkeypatch.setenv("FLAW", flaws)
+        store = "127.0.0.1:{port:7002}" if linked else "127.0.0.1:{port:7001}"
+
+        def process(role, port):
+            own = {"PORT": f"{{port:{port}}}", "STORE": store, "DATA": "{scratch}"}
+            return {"command": ["{python}", "-S", "desk.py", role], "env": own | (env or {})}
+
+        link = {"name": "kv", "listen": "127.0.0.1:7002", "upstream": "127.0.0.1:7001"}
+        processes = {"api": process("api", 7000), "store": process("store", 7001)}
+        defaults = {
+            "base_url": "http://127.0.0.1:7000",
+            "health_path": "/health",
+            "processes": processes | (extra or {}),
+            "links": [link] if linked else [],
+            "faults": [],
+            "heal_seconds": 0,
+            "outage_seconds": 0,
+            "replay_attempts": 1,
+            "request_timeout": 20,
+            "fault_probability": 1,
+        }
+        if settings.get("services"):
+            defaults["faults"] = ["kill"]
+        return ComposeConfig(root=tmp_path, requests=requests, **defaults | settings)
+
+    return config
+
+
+def names(trace):
+    return [action.name for action in trace.actions[1:]]

@@ -14,7 +14,8 @@ def test_the_story_comes_out_as_told_and_stays_in_its_folder(tmp_path, cli):
     (tmp_path / ".git").mkdir()
     done = cli("demo", "my shop", "--html", "demo.html", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
-    told = ["1. Find", "reproduced 3", "2. Save", "is red", "4. Fix", "clean 3", "cd 'my shop'"]
+    told = ["1. Find", "reproduced 3", "2. Save", "is red", "4. Fix", "clean 3", "6. Race"]
+    told += ["A sent redeem", "B sent redeem", "A was released", "7. Fix", "cd 'my shop'"]
     places = [done.stdout.index(part) for part in told]
     assert places == sorted(places)
     assert sorted(path.name for path in tmp_path.iterdir()) == [".git", "demo.html", "my shop"]

@@ -17,11 +17,11 @@ def register(commands: Commands) -> None:
         commands,
         "demo",
         run,
-        help="find, guard and fix a real recovery bug in a sample app",
+        help="find and fix a recovery bug and a race in a sample app",
         description="Write out a small shop with a recovery bug. Then find the bug, save a guard,\n"
-        "see it red, fix the bug, and see it green. The folder is yours to keep.",
+        "see it red, fix the bug, and see it green. Then force a race, and fix that.",
         examples=["ordeal demo", "ordeal demo my-shop --docker"],
-        json_keys=("folder", "explore", "red", "green"),
+        json_keys=("folder", "explore", "red", "green", "race"),
     )
     parser.add_argument(
         "directory", nargs="?", metavar="DIR", help="a new or empty folder; default: ordeal-demo"

@@ -33,6 +33,8 @@ from .window_writes import overlapping_faults, window_writes
 
 MIN_STEPS = 50
 _FILL_FAULT_PROBABILITY = 0.2
+_SECONDS_ALONE = 2.0
+_TRIALS_FOR_A_STACK = 4
 
 
 class Plan:
@@ -57,24 +59,53 @@ class Plan:
         self._began, self._deadline = 0.0, math.inf
         self._done = self._total = 0
         self._background = 0.0
+        self._first: list[Operation] = []
+        self._shareable, self._paused = False, threading.Event()
+        self._places: dict[int, float] = {}
         self.finished = not self._ops
 
     def steps(self, history: History) -> Iterator[Step]:
-        """Yield one stack's steps, from where the last stack stopped."""
+        """Yield one stack's steps: its start, and then whichever trials it is handed."""
         yield Step(0, 0, self._start)
         script = Script(history, self._ops, self._time_left)
         for op in self._config.workload.setup:
             yield from script.send(op, script.scenario.latest(op))
         if self._trials is None:
-            yield from self._begin(script)
-        script.background = self._background
-        while trial := self._next():
+            self._begin(history)
+        for op in self._first:
+            if self._time_left() > 0:
+                yield from script.perform(op)
+        script.background = self._background = self._background or script.background
+        while trial := self._next(history):
             script.log_in_again()
             yield from trial.write(script)
-        yield from recheck(script, everything=True) if history.disturbances else ()
+        self._places[id(history)] = math.inf
+        if history.disturbances and (
+            self.finished or self._config.keep_going or self._config.accept
+        ):
+            yield from recheck(script, everything=True)
 
-    def _begin(self, script: Script) -> Steps:
-        config, history = self._config, script.history
+    def place(self, history: History) -> float:
+        """Return how far into the plan a stack had got."""
+        return self._places.get(id(history), -1)
+
+    def pause(self) -> None:
+        """Hand out no more trials for now."""
+        self._paused.set()
+
+    def resume(self) -> None:
+        self._paused.clear()
+
+    def wants_another_stack(self) -> bool:
+        """Wait until one more stack would be of use, and say whether that time came."""
+        while not (self._paused.wait(0.05) or self.finished):
+            # Most findings come early, and starting other stacks would only delay them.
+            if self._shareable and time.monotonic() - self._began > _SECONDS_ALONE:
+                return self._total - self._done >= _TRIALS_FOR_A_STACK
+        return False
+
+    def _begin(self, history: History) -> None:
+        config = self._config
         self._began = time.monotonic()
         self._deadline = self._began + (config.max_time or math.inf)
         ground = Ground(config, self._ops, history.units, history.facts, Random(config.seed))
@@ -84,17 +115,19 @@ class Plan:
             self._on_event(Event("explore", "trying each request with no fault"))
             chosen = {cycle.op for cycle in cycles[: config.steps]}
             # The first cycle's requests lead, so that they double as its control.
-            for op in sorted(self._ops, key=lambda op: op is not cycles[0].op):
-                if op in chosen and self._time_left() > 0:
-                    yield from script.perform(op)
-            self._background = script.background
+            self._first = sorted(
+                (op for op in self._ops if op in chosen), key=lambda op: op is not cycles[0].op
+            )
 
     def _time_left(self) -> float:
         return self._deadline - time.monotonic()
 
-    def _next(self) -> Trial | None:
+    def _next(self, history: History) -> Trial | None:
         assert self._trials
         with self._lock:
+            if self._paused.is_set():
+                return None
+            self._places[id(history)] = self._done
             trial = next(self._trials, None) if self._time_left() > 0 else None
             if trial is None:
                 self.finished = True
@@ -142,7 +175,7 @@ class Plan:
         self._count(len(cycles) + sum(trial.size for trial in later))
         # Under a budget the cells go first. Otherwise races do, since they are cheap.
         first = len(cycles) if config.steps or config.max_time else 0
-        yield from map(trial_of, cycles[:first])
+        yield from map(trial_of, cycles[: first if config.steps else 0])
         surveyed: list[Trial] = []
         if (config.clients > 1 and ground.writes) or config.drain:
             yield Trial("listing each request's calls", survey.write, 0)
@@ -152,6 +185,9 @@ class Plan:
                 found += [crashes(ground, survey)] if config.clients > 1 else []
             surveyed = list(islice(chain(*found), config.steps))
             self._count(len(cycles) + sum(trial.size for trial in (*later, *surveyed)))
+        # From here on, no trial depends on another.
+        self._shareable = bool(cycles or surveyed) and not config.steps
+        yield from map(trial_of, cycles[: 0 if config.steps else first])
         yield from chain(surveyed, map(trial_of, cycles[first:]), later)
 
     def _count(self, trials: int) -> None:

@@ -29,6 +29,7 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.lock = threading.Lock()
+        self.used_vouchers: set[str] = set()
         self.db = sqlite3.connect(folder / "ledger.db", check_same_thread=False)
         self.db.execute("CREATE TABLE IF NOT EXISTS orders (id TEXT PRIMARY KEY, body TEXT)")
 
@@ -57,6 +58,13 @@ class Ledger:
             case "GET", ["orders", order_id]:
                 order = self.find(order_id)
                 return (200, order) if order else (404, {"error": "no such order"})
+            case "GET", ["vouchers", code]:
+                return 200, {"used": code in self.used_vouchers}
+            case "PUT", ["vouchers", code]:
+                with self.lock:
+                    was_used = code in self.used_vouchers
+                    self.used_vouchers.add(code)
+                return 200, {"was_used": was_used}
             case "GET", ["health"]:
                 return 200, {"ok": True}
         return 404, {"error": "no such route"}
@@ -76,7 +84,20 @@ def api(method: str, path: str, body: Json) -> Answer:
             return ask_worker("POST", path, order)
         case "GET", ["orders", _] | ["health"]:
             return ask_worker("GET", path)
+        case "POST", ["vouchers"]:
+            return 201, {"code": f"v{os.urandom(4).hex()}0"}
+        case "POST", ["vouchers", code, "redeem"]:
+            return redeem(f"/vouchers/{code}")
     return 404, {"error": "no such route"}
+
+
+def redeem(voucher: str) -> Answer:
+    if ask_worker("GET", voucher)[1].get("used"):
+        return 409, {"error": "the voucher has been used"}
+    status, marked = ask_worker("PUT", voucher)
+    if status != 200:
+        return status, marked
+    return 200, {"discount": 500}
 
 
 def ask_worker(method: str, path: str, body: Json | None = None) -> Answer:
@@ -112,7 +133,7 @@ def serve(name: str, app: App) -> None:
             self.end_headers()
             self.wfile.write(payload)
 
-        do_POST = do_GET
+        do_POST = do_PUT = do_GET
 
     class Server(ThreadingTCPServer):
         allow_reuse_address = daemon_threads = True
