@@ -119,7 +119,8 @@ def _last(writes: Sequence[Write], sight: Sight, earlier: Sight | None) -> str:
             if write.refused:
                 return "from a write that was refused"
             overtaken = earlier and write.end < earlier.start and write.unique not in before
-            if write.end >= (replaced or 0.0) and not overtaken:
+            end = min(write.end, earlier.end) if earlier and write.unique in before else write.end
+            if end >= (replaced or 0.0) and not overtaken:
                 return ""
     latest = max(writes, key=lambda write: write.start if write.end < sight.start else -1)
     return f"not the latest, {latest.unique}"
