@@ -46,7 +46,7 @@ def play_again(
     script = Rounds(run, steps, rounds, calls)
     harness.play(run, script, options)
     script.show()
-    return replace(harness.recorder.trace(run, "replay"), rounds=rounds)
+    return replace(harness.recorder.trace(run, "replay"), rounds=rounds, rounds_made=script.made)
 
 
 def attempt(harness: Harness, trace: Trace, watch: Watch = "never") -> Attempt:

@@ -18,6 +18,7 @@ from .shrink.shrinker import way
 from .shrink.steady import with_room
 
 _SHORTEST_REST = 2.0
+_ROUNDS_TO_SPARE = 8
 
 
 def found_in(trace: Trace, replay: ReplayResult | None = None, note: str = "") -> Found:
@@ -64,6 +65,10 @@ def confirm(harness: Harness, whole: Trace) -> Found:
         a.name for a in trace.actions
     ]:
         trace = _after_a_rest(harness, replace(shown, replay=trace.replay))
+    if replay.reproduced == replay.attempted:  # A bug that shows soon needs fewer rounds.
+        most = max(attempt.trace.rounds_made for attempt in replay.attempts)
+        enough = max(_ROUNDS_TO_SPARE * most, trace.rounds // 4)
+        trace = replace(trace, rounds=min(trace.rounds, enough))
     trace = with_room(trace)
     return found_in(trace, replace(replay, trace=trace), note)
 

@@ -91,7 +91,7 @@ class DemoResult(Verdict):
         yield Text(green.document().verdict, "good")
         yield Heading("6. Race: ordeal explore -c ordeal.race.toml")
         yield from _finding(self.race)
-        yield Heading("7. Fix: the API asked whether the voucher was used, and only then marked it")
+        yield Heading("7. Fix: the API asked if the voucher was used, and only then marked it")
         yield Code("\n".join(f"+{line[3:]}" for line in RACE_FIX.splitlines()), "app.py")
         yield Text(self.race_fixed.document().verdict, "good")
         yield Code(

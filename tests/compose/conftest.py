@@ -133,7 +133,7 @@ COUNT = SHOW | {"expect_history": {"json.likes": {"count": "like"}}}
 
 @pytest.fixture
 def desk(tmp_path, monkeypatch):
-    """Makes configs for desk.py. Its flaws come from the environment, so that a test can fix them."""
+    """Makes configs for desk.py. Its flaws come from the environment, so a test can fix them."""
     shutil.copy(Path(__file__).with_name("desk.py"), tmp_path)
 
     def config(flaws, *requests, linked=False, env=None, extra=None, **settings):

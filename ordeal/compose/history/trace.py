@@ -62,6 +62,7 @@ class Trace:
         rounds: How often one attempt goes through the actions, for a bug that shows on some tries.
         one_outcome: It is judged as if a write that was not acknowledged never happened.
         logs: Lines from the services that bear on the failure. `log_times` has the time of each.
+        rounds_made: How many of them this run made. It is not stored.
         excerpt: The start of the body that broke the promise. It is not stored.
         workspace: The repository that the trace belongs to here. It is not stored.
     """
@@ -81,6 +82,7 @@ class Trace:
     one_outcome: bool = False
     logs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     log_times: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    rounds_made: int = field(default=1, compare=False)
     excerpt: str = field(default="", compare=False)
     workspace: Path = field(compare=False)
     # Lets the process that made a trace replay it, lambdas and literal credentials included.

@@ -122,7 +122,8 @@ class Driver:
             raise self._startup_error(f"{obstacle} while the stack was starting.", obstacle.service)
         if obstacle:
             raise self._startup_error(
-                f"The app was not ready within startup_timeout, {timeout:g} s: {obstacle}."
+                f"The app was not ready within startup_timeout, {timeout:g} s: {obstacle}. "
+                "Raise that if it is only slow."
             )
         self.jobs.known |= readiness.finished_jobs()
         self.jobs.looked_for = True
@@ -213,8 +214,11 @@ class Driver:
 
     def _startup_error(self, message: str, service: str | None = None) -> StartupError:
         services = [service] if service else [unit.service for unit in self.stack.states()]
-        for name in list(dict.fromkeys(services))[:_LOGGED_SERVICES]:
-            if lines := excerpt(self.stack, name, self.clock.wall_origin):
+        entry = self.stack.facts().entry
+        for name in sorted(dict.fromkeys(services), key=lambda s: s != entry)[:_LOGGED_SERVICES]:
+            if not (lines := excerpt(self.stack, name, self.clock.wall_origin)):
+                message += f"\n{name} has printed nothing."
+            else:
                 message += f"\nLast lines from {name}:"
                 message += "".join(f"\n  {self.redactor.line(line.rstrip())}" for _, line in lines)
         return StartupError(message)

@@ -17,14 +17,14 @@ Lines = Sequence[tuple[float | None, str]]
 
 
 def bearing_logs(stack: Topology, history: History, wall_origin: float) -> dict[str, Lines]:
-    """Return lines from a service that died, the one disrupted, the entry, and then the others."""
+    """Return lines from a service that died, the entry, the one disrupted, and then the others."""
     dead = history.casualty.value if history.casualty else None
     faulted = (
         step.do.target.service for step in reversed(history.steps) if type(step.do) is Inject
     )
     running = [unit.service for unit in history.units]
     names = [dead.service] if isinstance(dead, Casualty) else []
-    names += (name for name in (next(faulted, None), history.facts.entry) if name in running)
+    names += (name for name in (history.facts.entry, next(faulted, None)) if name in running)
     chosen = list(dict.fromkeys(filter(None, (*names, *running))))[:_MOST_SERVICES]
     return {name: excerpt(stack, name, wall_origin) for name in chosen}
 

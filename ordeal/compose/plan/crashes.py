@@ -13,6 +13,7 @@ from .window_writes import retry
 
 # A quicker request is over before a kill can be aimed at it without a link.
 _SLOW_SECONDS = 0.05
+_MOST_POINTS = 12
 _BLIND_SHARES = (0.5, 0.25, 0.75)
 
 
@@ -21,16 +22,16 @@ def crashes(ground: Ground, survey: Survey) -> Iterator[Trial]:
     dropping = {t.service for t in ground.reaching if FAULTS[t.fault].drops_replies}
     for op in (op for op in ground.writes if op.in_faults):
         points = survey.points[op.name]
-        for hold, writes, written in points:
-            if writes and hold.link in dropping:
-                about = f"losing a reply in {op.name}"
-                yield Trial(about, partial(_at_call, op, after_reply(hold), None, 0))
-            for caller in ground.callers(hold.link) if written else ():
-                for turn, _ in enumerate(u for u in ground.units if u.service == caller):
-                    if target := kills.get(caller):
-                        yield Trial(
-                            f"{target} in {op.name}", partial(_at_call, op, hold, target, turn)
-                        )
+        for hold in [point.hold for point in points if point.written][-_MOST_POINTS:]:
+            for target in filter(None, map(kills.get, ground.callers(hold.link))):
+                for turn in range(sum(unit.service == target.service for unit in ground.units)):
+                    about = f"{target} in {op.name}"
+                    yield Trial(about, partial(_at_call, op, hold, target, turn))
+        for hold in [p.hold for p in points if p.writes and p.hold.link in dropping][
+            -_MOST_POINTS:
+        ]:
+            about = f"losing a reply in {op.name}"
+            yield Trial(about, partial(_at_call, op, after_reply(hold), None, 0))
         seconds, target = survey.seconds.get(op.name, 0.0), kills.get(ground.facts.entry)
         if target and not points and seconds >= _SLOW_SECONDS:
             for share in _BLIND_SHARES:

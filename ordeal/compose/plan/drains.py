@@ -19,7 +19,7 @@ _LEAD_SECONDS = 0.1
 
 
 def drains(ground: Ground, survey: Survey) -> Iterator[Trial]:
-    stops = {t.service: t for t in reversed(ground.reaching) if FAULTS[t.fault].graceful}
+    stops = {t.service: t for t in ground.reaching if FAULTS[t.fault].graceful}
     ops = [op for op in ground.ops if op.in_faults and (op.reads or op in ground.writes)]
     ops.sort(key=lambda op: -round(survey.seconds.get(op.name, 0.0), 1))
     for service in (name for name in ground.config.drain if name in stops):

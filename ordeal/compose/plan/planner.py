@@ -33,7 +33,9 @@ from .window_writes import overlapping_faults, window_writes
 
 MIN_STEPS = 50
 _FILL_FAULT_PROBABILITY = 0.2
+_RACES_FIRST = 6
 _SECONDS_ALONE = 2.0
+_SECONDS_OF_SILENCE = 3.0
 _TRIALS_FOR_A_STACK = 4
 
 
@@ -78,7 +80,12 @@ class Plan:
         script.background = self._background = self._background or script.background
         while trial := self._next(history):
             script.log_in_again()
-            yield from trial.write(script)
+            told = time.monotonic()
+            for step in trial.write(script):
+                yield step
+                if time.monotonic() - told > _SECONDS_OF_SILENCE:
+                    told = time.monotonic()
+                    self._tell(trial)
         self._places[id(history)] = math.inf
         if history.disturbances and (
             self.finished or self._config.keep_going or self._config.accept
@@ -132,10 +139,12 @@ class Plan:
             if trial is None:
                 self.finished = True
                 return None
-            total = max(self._total, self._done + 1)
-            self._on_event(Event("explore", trial.about, self._done, total))
+            self._tell(trial)
             self._done += trial.size
             return trial
+
+    def _tell(self, trial: Trial) -> None:
+        self._on_event(Event("explore", trial.about, self._done, max(self._total, self._done + 1)))
 
     def _budgeted(self, ground: Ground, cycles: Sequence[Cycle]) -> Iterator[Trial]:
         """Yield the plan, thinned by `fault_probability`, and cut or filled to its length."""
@@ -188,7 +197,10 @@ class Plan:
         # From here on, no trial depends on another.
         self._shareable = bool(cycles or surveyed) and not config.steps
         yield from map(trial_of, cycles[: 0 if config.steps else first])
-        yield from chain(surveyed, map(trial_of, cycles[first:]), later)
+        # On a large app they add up, so every fault is tried once before the rest of them.
+        second = max(first, len(ground.reaching))
+        yield from chain(surveyed[:_RACES_FIRST], map(trial_of, cycles[first:second]))
+        yield from chain(surveyed[_RACES_FIRST:], map(trial_of, cycles[second:]), later)
 
     def _count(self, trials: int) -> None:
         self._total = self._config.steps or max(trials, MIN_STEPS)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from typing import Literal
 
 from ..history.steps import Event, Release
 from ..workload.operations import Operation
@@ -14,11 +15,14 @@ from .survey import Point, Survey
 MOST_PAIRS = 200
 # The other request is taken to be waiting for a lock after this long, or a few times its own time.
 _PATIENCE = 0.25
+_FEWEST_HOLDS, _SECONDS_FOR_HOLDS = 8, 4.0
 _LONG_HOLDS_A_PAIR = 3
 _BURSTS, _FEWEST_BURSTS = 50, 5
 _SECONDS_FOR_BURSTS, _SECONDS_FOR_ALL_BURSTS = 2.0, 20.0
 
 Pair = tuple[Operation, Operation]
+# What became of the other request while one was held. One that was "queued" made no call at all.
+Fate = Literal["ran", "refused", "polled", "waited", "queued"]
 
 
 def races(ground: Ground, survey: Survey) -> Iterator[Trial]:
@@ -67,23 +71,31 @@ def _pairs(ground: Ground, survey: Survey) -> Iterator[Pair]:
 
 def _holds(survey: Survey, held: Operation, other: Operation, script: Script) -> Steps:
     patience = max(_PATIENCE, 4 * survey.seconds.get(other.name, 0.0))
-    points = survey.points[held.name]
-    outlast: dict[Point, str] = {}
-    # Before its first call it has seen nothing yet, so that point comes last.
-    for point in (*points[1:], points[0]):
-        if script.time_left() > 0 and (
-            how := (yield from _hold(script, held, other, point, patience))
-        ):
-            outlast[point] = how
+    first, *later = survey.points[held.name]
+    # Before its first call it has seen nothing yet. What it has seen matters most at a write.
+    points = [*sorted(later, key=lambda point: (not point.writes, not point.written)), first]
+    deadline, fates = script.now() + _SECONDS_FOR_HOLDS, dict[Point, Fate]()
+    for point in points:
+        late = len(fates) >= _FEWEST_HOLDS and script.now() > deadline and not point.writes
+        # A server that takes one request at a time cannot be raced, however often we wait for it.
+        enough = 1 if survey.serial_pairs > 1 and not survey.overlapped else 3
+        serial = list(fates.values()) == ["queued"] * enough
+        if late or serial or script.time_left() <= 0:
+            survey.serial_pairs += serial
+            break
+        if fate := (yield from _hold(script, held, other, point, patience)):
+            fates[point] = fate
+            survey.overlapped |= fate != "queued"
     if held.reads or not script.config.outage:
         return
     # A lock may be a lease. Where the other only waited, it is a server's, and one try will do.
-    likely = [point for point, how in outlast.items() if point.writes and how != "waited"]
-    waited = [point for point, how in outlast.items() if how == "waited"]
-    for point in (*likely[:_LONG_HOLDS_A_PAIR], *sorted(waited, key=lambda p: not p.writes)[:1]):
+    long = [p for p in fates if p.writes and fates[p] in ("polled", "refused")][:_LONG_HOLDS_A_PAIR]
+    if held.name not in survey.outlasted and "waited" in fates.values():
+        survey.outlasted.add(held.name)
+        long.append(next(point for point in fates if fates[point] == "waited"))
+    for point in long:
         if (seconds := script.long_wait()) > 0:
-            late = outlast[point] == "refused"
-            wait = (patience, seconds) if late else (seconds, 0.0)
+            wait = (patience, seconds) if fates[point] == "refused" else (seconds, 0.0)
             yield from _hold(script, held, other, point, *wait)
 
 
@@ -94,11 +106,11 @@ def _hold(
     point: Point,
     patience: float,
     delay: float = 0.0,
-) -> Writes[str]:
-    """Race two operations. Say whether the other "polled", "waited" or was "refused" meanwhile."""
+) -> Writes[Fate | None]:
+    """Race two operations. Return None if the hold was not reached."""
     history, first = script.history, script.next_id
     if not (state := (yield from script.fresh(held, other))):
-        return ""
+        return None
     timeout = round(script.config.request_timeout + patience + delay, 2)
     hold = yield from script.step(point.hold)
     one = yield from script.send(held, state[0], client=1, timeout=timeout)
@@ -108,11 +120,12 @@ def _hold(
     yield from script.join(ready=patience + delay > 1)
     yield from _finish(script, first, [one, two])
     if not history.landed(hold):
-        return ""
+        return None
     if history.ended[two].at <= history.began[release]:
-        return "" if history.ended[two].kind == "ok" else "refused"
+        return "ran" if history.ended[two].kind == "ok" else "refused"
     heard = history.traffic(history.began[two], history.began[release])
-    return "polled" if max(Counter(c.label for _, c in heard).values(), default=0) > 2 else "waited"
+    most = max(Counter(call.label for _, call in heard).values(), default=0)
+    return "polled" if most > 2 else "waited" if most else "queued"
 
 
 def _bursts(one: Operation, other: Operation, count: int, seconds: float, script: Script) -> Steps:

@@ -45,6 +45,10 @@ class Rounds:
                     other = Step(hold.id, hold.client, point)
                     yield from self._round([other if s is hold else s for s in self._steps])
 
+    @property
+    def made(self) -> int:
+        return max(len(self._played), 1)
+
     def show(self) -> None:
         """Choose the round to record: the one that failed, or else one whose hold was reached."""
         if not self._played:

@@ -17,7 +17,7 @@ class Point(NamedTuple):
 
     Attributes:
         writes: Whether the held call may change data.
-        written: Whether the operation may have changed data before it.
+        written: Whether the call before it may have.
     """
 
     hold: Hold
@@ -33,7 +33,7 @@ def points_of(history: History, id: int, noise: set[tuple[str, str]]) -> Iterato
         if (key := (link, call.label)) not in noise:
             seen[key] += 1
             last = Point(Hold(link, call.label, seen[key]), call.writes is not False, written)
-            written = written or last.writes
+            written = last.writes
             if seen[key] <= 3 or last.writes:  # A loop of reads is the same place each time.
                 yield last
     if last:
@@ -45,12 +45,22 @@ def after_reply(hold: Hold) -> Hold:
 
 
 class Survey:
-    """By operation: its `points`, the tables and keys that it `touches`, and its `seconds`."""
+    """What is known of the app's calls.
+
+    Attributes:
+        points: By operation, as are the tables and keys that it `touches`, and its `seconds` alone.
+        outlasted: The operations that have been held for long while another only waited.
+        overlapped: Whether any request has got anywhere while another was held.
+        serial_pairs: For how many pairs that never happened.
+    """
 
     def __init__(self) -> None:
         self.points: dict[str, list[Point]] = defaultdict(list)
         self.touches: dict[str, set[str]] = defaultdict(set)
         self.seconds: dict[str, float] = {}
+        self.outlasted: set[str] = set()
+        self.overlapped = False
+        self.serial_pairs = 0
 
     def write(self, script: Script) -> Steps:
         """Listen while the app is idle, and then send each operation alone, twice."""
@@ -77,8 +87,8 @@ class Survey:
         known = {point.hold for point in self.points[name]}
         fresh = (point for point in points_of(history, id, noise) if point.hold not in known)
         points = [*self.points[name], *fresh]
-        if len(points) > _MOST_POINTS:  # Keep the calls that write, and those nearest the end.
-            best = sorted(points, key=lambda point: point.writes)[-_MOST_POINTS:]
+        if len(points) > _MOST_POINTS:  # Keep those around a write, and those nearest the end.
+            best = sorted(points, key=lambda point: point.writes or point.written)[-_MOST_POINTS:]
             points = [point for point in points if point in best]
         self.points[name] = points
         for link, call in history.traffic(history.began[id], end):

@@ -1,5 +1,6 @@
 """A trace in words."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from string import ascii_uppercase
@@ -13,7 +14,7 @@ from ..history.v2 import Healing
 
 _STORY_ACTIONS = 16
 _CALLS_TOLD = 4
-_LONGEST_LABEL = 90
+_LONGEST_LABEL = 120
 
 
 def size(trace: Trace) -> str:
@@ -87,12 +88,15 @@ def _calls(actions: Sequence[Action], index: int) -> Sequence[Seen]:
     return next((a.calls for a in actions[index:] if isinstance(a, Check)), ())
 
 
-def _label(label: str) -> str:
+def brief(label: str) -> str:
+    """Shorten a call's label. An ORM's list of columns says the least."""
+    if len(label) > _LONGEST_LABEL:
+        label = re.sub(r"(?is)^(SELECT )(.{30,}?)( FROM )", r"\1...\3", label)
     return label if len(label) <= _LONGEST_LABEL else f"{label[:_LONGEST_LABEL]}..."
 
 
 def _listed(calls: Sequence[Seen]) -> str:
-    labels = [_label(call.label) for call in calls]
+    labels = [brief(call.label) for call in calls]
     if len(labels) > _CALLS_TOLD:
         labels[: 1 - _CALLS_TOLD] = [count(len(labels) + 1 - _CALLS_TOLD, "other call")]
     return "; ".join(labels)
@@ -108,10 +112,10 @@ def _held_place(hold: Hold, calls: Sequence[Seen]) -> int:
 def _until_held(trace: Trace, send: Send, hold: Hold, calls: Sequence[Seen]) -> str:
     text = f"{client_name(send.client)} sent {_request(trace, send)}"
     if not hold.landed:
-        return f"{text}, and never made the call to hold, {_label(hold.label)}"
+        return f"{text}, and never made the call to hold, {brief(hold.label)}"
     if before := calls[: _held_place(hold, calls) + hold.reply]:
         text += f", and ran {_listed(before)}"
-    where = "before it got the reply" if hold.reply else f"before {_label(hold.label)}"
+    where = "before it got the reply" if hold.reply else f"before {brief(hold.label)}"
     return f"{text}. It was held on {hold.link}, {where}"
 
 
@@ -135,7 +139,9 @@ def _after_release(actions: Sequence[Action], place: int, release: Release) -> s
     who, calls = client_name(send.client), _calls(actions, place)
     if release.discard:
         return f"{who}'s {'reply' if hold.reply else 'call'} was lost -> {_outcome(send)}"
-    rest = [call for call in calls if call.at > release.at]
+    if (end := send.at + send.seconds) <= release.at:
+        return f"{who}'s request ended while it was still held -> {_outcome(send)}"
+    rest = [call for call in calls if release.at < call.at < end]
     if hold.landed and not hold.reply:
         rest.insert(0, Seen(hold.link, hold.label, release.at))
     ran = f", and ran {_listed(rest)}" if rest else ""

@@ -8,7 +8,7 @@ from ...report.words import count
 from ..check.coverage import RACE, Cell, CellStatus, masked_reads, recoveries
 from ..check.outages import Outage, outages
 from ..faults import Target
-from ..history.actions import Restore
+from ..history.actions import Check, Hold, Release, Restore, Send
 from ..history.trace import Trace
 from .mutants import Mutations
 
@@ -110,12 +110,30 @@ def remarks(trace: Trace) -> Iterator[Block]:
         yield Text(
             f"TLS hides the calls on the link {link}, so they are told apart by count alone."
         )
+    if _never_overlapped(trace):
+        yield Text(
+            "No request got anywhere while another was held, so the app seems to answer one at a "
+            "time. If production has more workers or threads, give this stack some too.",
+            "warn",
+        )
     unsent = [op.name for op in config.requests if op.faultable is False]
     if unsent and cycles:
         more = ", ..." if unsent[_ROWS:] else ""
         yield Text(f"Never sent during a fault: {', '.join(unsent[:_ROWS])}{more}.")
     if ours := sorted({cycle.fault for cycle in cycles if cycle.service is None}):
         yield Text(f"Faults at our own client do not touch the service: {', '.join(ours)}.")
+
+
+def _never_overlapped(trace: Trace) -> bool:
+    actions, queued = trace.actions, []
+    for hold, other, release, check in zip(
+        actions, actions[2:], actions[3:], actions[4:], strict=False
+    ):
+        raced = isinstance(other, Send) and isinstance(release, Release)
+        if raced and isinstance(hold, Hold) and hold.landed and isinstance(check, Check):
+            silent = not any(other.at < call.at < release.at for call in check.calls)
+            queued.append(silent and other.at + other.seconds > release.at)
+    return bool(queued) and all(queued)
 
 
 def strength_blocks(mutations: Mutations) -> Iterator[Block]:

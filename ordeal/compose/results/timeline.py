@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ...report.document import Block, Heading, Lane, Span, Timeline, Tone
 from ..history.actions import Check, Hold, Inject, Release, Restore, Send, Start
 from ..history.trace import Trace
-from .story import client_name, sentence
+from .story import brief, client_name, sentence
 
 _MOST_SPANS = 4_000
 
@@ -57,11 +57,13 @@ def timeline(trace: Trace) -> Timeline:
         elif isinstance(action, Hold):
             hold = action if action.landed else None
         elif isinstance(action, Release) and hold:
-            links[hold.link].append(Span(offset + hold.at + hold.seconds, at, hold.name, "warn"))
+            links[hold.link].append(
+                Span(offset + hold.at + hold.seconds, at, f"held: {brief(hold.label)}", "warn")
+            )
         elif isinstance(action, Check) and stride == 1:
             for call in action.calls:
                 moment = offset + call.at
-                links.setdefault(call.link, []).append(Span(moment, moment, call.label))
+                links.setdefault(call.link, []).append(Span(moment, moment, brief(call.label)))
         elif isinstance(action, Send) and (failed or index % stride == 0):
             tone = "bad" if failed else "plain" if action.window or action.excused else "good"
             clients[action.client].append(Span(at, end, sentence(trace, action, failed), tone))

@@ -142,10 +142,10 @@ class _Shrinker:
         assert self._original.failure
         # The original may have begun with just these steps, and passed.
         passed = self._original.steps[: min(len(steps), self._original.failure.action_index)]
-        known = _identity(steps, trace.rounds) == _identity(passed, 1)
+        known = _identity(steps, trace.rounds_made) == _identity(passed, 1)
         if known and self._original.failure.kind != "readiness_timeout":
             return True
-        control = self._control(steps, trace.rounds)
+        control = self._control(steps, trace.rounds_made)
         if control and control.failure and way(control) == self._way:
             self._ask_if_faultless()
         return bool(control and not control.failure)
