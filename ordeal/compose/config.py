@@ -245,6 +245,11 @@ class ComposeConfig(
             "corrupt_response",
         )
 
+    def rules_out(self, target: Target, carried: str | None) -> bool:
+        """Whether a default fault can never land on a link that carries this protocol."""
+        only = FAULTS[target.fault].protocols
+        return self.faults is None and bool(only) and carried not in (None, "nothing", *only)
+
     @cached_property
     def targets(self) -> tuple[Target, ...]:
         """Every fault, on everything that it may be put on."""

@@ -96,7 +96,7 @@ class DemoResult(Verdict):
         yield Text(self.race_fixed.document().verdict, "good")
         yield Code(
             f"cd {shlex.quote(shown_path(self.folder))}\nordeal verify --ci",
-            "Next: the folder is yours. Undo the first fix in app.py, and the guard turns red again",
+            "Next: the folder is yours. Undo the first fix, and the guard turns red again",
         )
 
 

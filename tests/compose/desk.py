@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 import uuid
 from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler
@@ -146,8 +147,8 @@ class Handler(BaseHTTPRequestHandler):
                     status, answer = keep(self.command, self.path[1:], json.loads(raw or "null"))
                 else:
                     status, answer = front(self, self.command, self.path, raw)
-            except (OSError, HTTPException) as error:
-                print(f"{type(error).__name__}: {error}", *["and more"] * 20, sep="\n", flush=True)
+            except (OSError, HTTPException):
+                print(traceback.format_exc(), *["and more"] * 20, sep="\n", flush=True)
                 status, answer = 503, {}
             page = isinstance(answer, str) and ROLE != "store"
             payload = (answer if page else json.dumps(answer)).encode()

@@ -69,7 +69,7 @@ def test_a_call_that_is_repeated_after_its_reply_was_lost(desk):
 @pytest.mark.parametrize("linked", [True, False])
 def test_a_stop_must_let_requests_finish(desk, tmp_path, monkeypatch, linked):
     requests = [OPEN, SHOW] if linked else [{"path": "/slow"}]
-    settings = {"services": ["api"], "faults": ["stop"], "drain": ["api"], "clients": 1}
+    settings = {"services": ["api"], "faults": ["stop"], "drain": ["api"], "clients": 1, "steps": 6}
     result = explore(desk("", *requests, linked=linked, **settings), save_artifacts=True)
     assert result.failure.kind == "not_drained"
     monkeypatch.setenv("FLAW", "drains")

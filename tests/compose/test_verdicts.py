@@ -84,8 +84,11 @@ def test_a_request_that_cannot_be_repeated_is_not_blamed_on_a_fault(desk, monkey
     assert explore(desk("", varied, services=["store"], steps=2)).status == "passed"
 
 
-def test_a_write_that_changes_nothing_is_a_gap(desk):
-    result = explore(desk("", PUT, GET, services=["store"], steps=2, clients=1))
+@pytest.mark.parametrize("captured", [False, True])
+def test_a_write_that_changes_nothing_is_a_gap(desk, captured):
+    put = PUT | {"capture": {"name": "json.name"}} if captured else PUT
+    get = GET | {"expect_json": {"json.name": "{name}"}} if captured else GET
+    result = explore(desk("", put, get, services=["store"], steps=2, clients=1))
     assert {cell.status for cell in result.coverage if cell.operation == "get"} == {"NOT EXERCISED"}
     assert "No data was checked" in first_line(result) and "{unique}" in result.summary()
 

@@ -52,10 +52,12 @@ class Recovery:
 def coverage(trace: Trace) -> tuple[Cell, ...]:
     """Return every cell: the failures, then the gaps, then the passes."""
     config, masked = trace.config, masked_reads(trace)
+    carried = trace.stack.links
+    targets = [t for t in config.targets if not config.rules_out(t, carried.get(str(t.service)))]
     cells: dict[tuple[str, Target, str], CellStatus] = {
         (op.name, target, promise): "NOT EXERCISED"
         for op in config.requests
-        for target in config.targets or (NO_FAULT,)
+        for target in targets or (NO_FAULT,)
         # A fault at our own client has to repeat the request itself.
         if not op.setup and (target == NO_FAULT or target.service or op.repeatable)
         for promise in op.properties
@@ -135,8 +137,11 @@ def masked_reads(trace: Trace) -> dict[int, str]:
             elif isinstance(action, Send):
                 if action.name in idle:
                     masked[index] = idle[action.name]
-                if action.unchanged:
-                    idle |= dict.fromkeys(restated.get(action.name, ()), action.name)
+                for read in restated.get(action.name, ()):
+                    if action.unchanged:
+                        idle[read] = action.name
+                    elif action.status and action.status < 400:
+                        idle.pop(read, None)
     return masked
 
 

@@ -106,6 +106,9 @@ def _lies(
     if not targets:
         # A raced request is judged by what is read back. Only tallies know of the other client.
         raced = bool(history.steps[id].client)
+        ops = (history.config.workload.ops[s.do.name] for s in episode if isinstance(s.do, Call))
+        if raced and history.config.truthful and request.safe and not any(o.removes for o in ops):
+            return breaches, ""
         return [b for b in breaches if not raced or b.kind == "broken_history"], ""
     if targets[0].service is None:
         return (), ""

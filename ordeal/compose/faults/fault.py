@@ -39,6 +39,7 @@ class Fault:
         graceful: Whether the service is asked to end, and so may finish its work.
         sudden: Whether the service ends with no warning.
         drops_replies: Whether a call takes effect, and its caller is not told.
+        protocols: The only protocols that it can act on, if there are such.
     """
 
     scope: ClassVar[Literal["service", "link", "client"]]
@@ -48,6 +49,7 @@ class Fault:
     graceful: ClassVar[bool] = False
     sudden: ClassVar[bool] = False
     drops_replies: ClassVar[bool] = False
+    protocols: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def at(cls, place: Unit, delay: float) -> Self:

@@ -5,3 +5,4 @@ from .fault import LinkFault
 
 class LinkError(LinkFault):
     mode = "error"
+    protocols = ("http",)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -118,6 +118,7 @@ class History:
         one_outcome: Judge as if a write that was not acknowledged never happened.
         units: What was running when the stack was first ready.
         links: Each link's calls, in order. Their times count from `origin`.
+        protocol: Gives what a link has been seen to carry.
         calls: The ids of the `Call` steps, by operation.
         disturbances: The ids of the `Restore` and `Check` steps that ended an episode.
     """
@@ -134,6 +135,7 @@ class History:
         self.units: Sequence[Unit] = ()
         self.origin = 0.0
         self.links: dict[str, Sequence[LinkCall]] = {}
+        self.protocol: Callable[[str], str | None] = lambda link: None
         self.steps: list[Step] = []
         self.settings: list[Setting] = []
         self.entries: list[Entry] = []

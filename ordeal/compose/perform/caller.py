@@ -3,11 +3,12 @@
 import secrets
 import threading
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 
 from ...core.errors import ConfigError
-from ...net.response import NoResponse
+from ...net.response import NoResponse, Response
 from ..check.answers import Reading, read_answer
 from ..check.promises import demand, standing
 from ..history.entries import Answer, Breach, Entry, History, Kind
@@ -55,7 +56,7 @@ class Caller:
         history, call = self._history, self._history.call(step.id)
         # Another client is the same user on another connection, so it starts with the same cookies.
         jar = Jar(self._jar) if self._jar and step.client else self._jar
-        unchanged = self._changes_nothing(step)
+        before = self._look_first(step)
         history.record(Entry(step.id, self._clock.now(), "invoke"))
         if not all(name in history.captured(source) for name, source in call.uses.items()):
             # It reads back a write that was acknowledged in a window, and this time was not.
@@ -71,7 +72,7 @@ class Caller:
         if not (answer.breaches or answer.tallies or step.id in self._keep):
             answer.response = None
         kind = _kind(request, answer)
-        answer.unchanged = unchanged and kind == "ok"
+        answer.unchanged = kind == "ok" and self._changed_nothing(call, answer, before)
         self._latest.update(answer.captured)
         history.record(Entry(step.id, self._clock.now(), kind, answer))
 
@@ -147,10 +148,8 @@ class Caller:
         tamper: Tamper | None = None,
         *,
         unique: str | None = None,
-        call: Call | None = None,
     ) -> Answer:
-        history = self._history
-        call = call or history.call(id)
+        history, call = self._history, self._history.call(id)
         request, unique = self._config.operations[call.name], unique or new_unique()
         state = self._state(call, unique)
         answer = Answer(state=state, uniques=(unique,), sent_at=self._clock.now())
@@ -210,27 +209,44 @@ class Caller:
                 origins[name] = answer.path if answer else "/"
         return origins
 
-    def _changes_nothing(self, step: Step) -> bool:
-        """Whether what this write promises is there already, so that its loss would not show."""
+    def _look_first(self, step: Step) -> dict[str, Response | NoResponse]:
+        """Before the first send of a write that is always the same, send the reads of it."""
         history, call = self._history, self._history.call(step.id)
-        workload = self._config.workload
-        if not (reads := workload.restated.get(call.name)):
-            return False
-        earlier = (history.ended.get(id) for id in history.calls[call.name])
-        if any(entry and entry.kind == "ok" for entry in earlier):
-            return True
+        reads = self._config.workload.restated.get(call.name, ())
+        if not reads or history.calls[call.name] != [step.id]:
+            return {}
         setting = history.settings[step.id]
-        # The first request after a recovery must be the workload's own.
         if setting.episode is not None or setting.recovery == step.id - 1:
+            return {}  # The first request after a recovery must be the workload's own.
+        state, seen = {UNIQUE: new_unique(), **self._client.initial, **self._latest}, {}
+        for name in reads:
+            with suppress(Raised, Unsendable):
+                request = self._config.operations[name]
+                _, send = self._client.ready(self._stack, request, state, self._jar, {})
+                seen[name] = send(self._config.request_timeout)
+        return seen
+
+    def _changed_nothing(
+        self, call: Call, answer: Answer, before: Mapping[str, Response | NoResponse]
+    ) -> bool:
+        """Whether what a write promises was there already, so that its loss would not show."""
+        history, workload = self._history, self._config.workload
+        if not (reads := workload.restated.get(call.name)) or answer.breaches:
             return False
-        given = {n: id for op in workload.setup for id in history.calls[op.name] for n in op.gives}
-        peeks = (
-            Call(name, {need: given[need] for need in workload.ops[name].needs if need in given})
-            for name in reads
+        if before:
+            state = {**answer.state, **self._latest, **answer.captured}
+            return all(self._holds(name, response, state) for name, response in before.items())
+        done = (id for id in reversed(history.calls[call.name]) if id in history.ended)
+        last = next((id for id in done if history.ended[id].kind == "ok"), None)
+        expected = {name for read in reads for name in workload.expected(read)}
+        return last is not None and all(
+            history.captured(last).get(name) == answer.captured.get(name) for name in expected
         )
-        timeout = self._config.request_timeout
+
+    def _holds(self, name: str, seen: Response | NoResponse, state: Mapping[str, object]) -> bool:
+        request, check = self._config.operations[name], self._client.checks.get(name)
         try:
-            return not any(self._send(step.id, self._jar, timeout, call=c).breaches for c in peeks)
+            return not read_answer(request, seen, state, self._history.variables, check).breaches
         except ConfigError:  # Its check was not written for a value that is not there yet.
             return False
 

@@ -86,6 +86,7 @@ class Driver:
     def play(self, steps: Iterable[Step]) -> None:
         history, run = self._history, self.run
         history.origin = self.clock.origin
+        history.protocol = lambda link: self.stack.link(link).protocol
         with ExitStack() as held:
             held.callback(self._executor.close)
             for step in steps:

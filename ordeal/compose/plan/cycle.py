@@ -44,7 +44,7 @@ def trial_of(*cycles: Cycle) -> Trial:
             yield from _write(script, cycle)
 
     faults = ", ".join(str(cycle.target) for cycle in cycles)
-    return Trial(f"{faults}, then {cycles[-1].op.name}", write, len(cycles))
+    return Trial(f"{faults}, then {cycles[-1].op.name}", write, len(cycles), cycles[-1].target)
 
 
 def _write(script: Script, cycle: Cycle) -> Steps:

@@ -13,6 +13,7 @@ from random import Random
 
 from ...core.events import Event, OnEvent
 from ..config import MAX_STEPS, ComposeConfig
+from ..faults import FAULTS
 from ..history.entries import History
 from ..history.steps import Start, Step
 from ..workload.operations import Operation
@@ -122,9 +123,9 @@ class Plan:
             self._on_event(Event("explore", "trying each request with no fault"))
             chosen = {cycle.op for cycle in cycles[: config.steps]}
             # The first cycle's requests lead, so that they double as its control.
-            self._first = sorted(
-                (op for op in self._ops if op in chosen), key=lambda op: op is not cycles[0].op
-            )
+            # One that needs nothing may still count on the writes that stand before it.
+            lead = cycles[0].op if cycles[0].op.needs else None
+            self._first = sorted((o for o in self._ops if o in chosen), key=lambda o: o is not lead)
 
     def _time_left(self) -> float:
         return self._deadline - time.monotonic()
@@ -135,7 +136,8 @@ class Plan:
             if self._paused.is_set():
                 return None
             self._places[id(history)] = self._done
-            trial = next(self._trials, None) if self._time_left() > 0 else None
+            useful = (trial for trial in self._trials if not _futile(trial, history))
+            trial = next(useful, None) if self._time_left() > 0 else None
             if trial is None:
                 self.finished = True
                 return None
@@ -178,10 +180,11 @@ class Plan:
         config, survey = self._config, self._survey
         later: list[Trial] = []
         if cycles:
-            tactics = (unprobed, window_writes, repeats, overlapping_faults)
+            tactics = (window_writes, repeats, overlapping_faults)
             overlapping = (late_replies, rolling_restarts) if config.clients > 1 else ()
             later = [t for tactic in (*tactics, *overlapping, waits) for t in tactic(ground)]
-        self._count(len(cycles) + sum(trial.size for trial in later))
+        alone = list(unprobed(ground)) if cycles else []
+        self._count(len(cycles) + sum(trial.size for trial in (*alone, *later)))
         # Under a budget the cells go first. Otherwise races do, since they are cheap.
         first = len(cycles) if config.steps or config.max_time else 0
         yield from map(trial_of, cycles[: first if config.steps else 0])
@@ -193,17 +196,28 @@ class Plan:
                 found += [drains(ground, survey)]
                 found += [crashes(ground, survey)] if config.clients > 1 else []
             surveyed = list(islice(chain(*found), config.steps))
-            self._count(len(cycles) + sum(trial.size for trial in (*later, *surveyed)))
+            self._count(len(cycles) + sum(trial.size for trial in (*alone, *later, *surveyed)))
         # From here on, no trial depends on another.
         self._shareable = bool(cycles or surveyed) and not config.steps
-        yield from map(trial_of, cycles[: 0 if config.steps else first])
-        # On a large app they add up, so every fault is tried once before the rest of them.
-        second = max(first, len(ground.reaching))
-        yield from chain(surveyed[:_RACES_FIRST], map(trial_of, cycles[first:second]))
-        yield from chain(surveyed[_RACES_FIRST:], map(trial_of, cycles[second:]), later)
+        # On a large app the races and the cells add up, so every fault is tried once before most.
+        once = max(first, len(ground.reaching)) if config.steps else len(ground.reaching)
+        opening = map(trial_of, cycles[first if config.steps else 0 : once])
+        rest = map(trial_of, cycles[once:])
+        if first:
+            yield from chain(opening, alone, rest, surveyed, later)
+        else:
+            early, others = surveyed[:_RACES_FIRST], surveyed[_RACES_FIRST:]
+            yield from chain(early, opening, alone, others, rest, later)
 
     def _count(self, trials: int) -> None:
         self._total = self._config.steps or max(trials, MIN_STEPS)
+
+
+def _futile(trial: Trial, history: History) -> bool:
+    target = trial.target
+    if not (target and target.service and FAULTS[target.fault].protocols):
+        return False
+    return history.config.rules_out(target, history.protocol(target.service))
 
 
 def _alone(op: Operation, script: Script) -> Steps:

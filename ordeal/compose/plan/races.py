@@ -54,7 +54,7 @@ def _pairs(ground: Ground, survey: Survey) -> Iterator[Pair]:
     def shares_data(pair: Pair) -> bool:
         return bool(survey.touches[pair[0].name] & survey.touches[pair[1].name])
 
-    yield from ((op, op) for op in sorted(writes, key=lambda op: not op.subjects))
+    yield from ((op, op) for op in writes if op.subjects or not op.gives)
     others = [*writes, *(op for op in ground.ops if op.reads)]
     mixed = [
         (write, other)
@@ -67,6 +67,7 @@ def _pairs(ground: Ground, survey: Survey) -> Iterator[Pair]:
     )
     for write, other in mixed:
         yield from ((other, write), (write, other))
+    yield from ((op, op) for op in writes if op.gives and not op.subjects)
 
 
 def _holds(survey: Survey, held: Operation, other: Operation, script: Script) -> Steps:

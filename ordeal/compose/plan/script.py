@@ -29,11 +29,13 @@ class Trial(NamedTuple):
 
     Attributes:
         size: How many of the config's `steps` it counts as.
+        target: The fault that it is about, if there is just one.
     """
 
     about: str
     write: Callable[["Script"], Steps]
     size: int = 1
+    target: Target | None = None
 
 
 class Rota:
@@ -149,6 +151,11 @@ class Script:
     def prepare(self, op: Operation, chain: tuple[str, ...] = ()) -> Writes[bool]:
         """Send whatever captures the state that `op` lacks, and say whether it can now be sent."""
         chain, producers = (*chain, op.name), self.workload.producers
+        for write, reads in self.workload.restated.items():
+            # A read of a fixed value captures nothing from its write, but needs it all the same.
+            unsent = op.name in reads and not self.history.calls[write] and write not in chain
+            if unsent and self.workload.ops[write] in self.ops:
+                yield from self.perform(self.workload.ops[write], chain)
         for _ in op.needs:
             name = self.scenario.lacking(op)
             if name not in producers or producers[name].name in chain:

@@ -23,7 +23,7 @@ def window_writes(ground: Ground) -> Iterator[Trial]:
     shares = [writes[at : at + WRITES_A_CYCLE] for at in range(0, len(writes), WRITES_A_CYCLE)]
     for target in ground.reaching:
         for share in (shares or ([[]] if watched else [])) if FAULTS[target.fault].window else ():
-            yield Trial(f"writing during {target}", partial(_write, [target], share))
+            yield Trial(f"writing during {target}", partial(_write, [target], share), 1, target)
 
 
 def overlapping_faults(ground: Ground) -> Iterator[Trial]:

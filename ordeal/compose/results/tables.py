@@ -63,10 +63,12 @@ def outage_blocks(trace: Trace) -> Iterator[Block]:
     config = trace.config
     down = {o.service for o in found if o.service in config.services and not o.kept}
     down -= {o.service for o in found if o.kept}
-    if len(down) > 1 and not config.survives:
+    # The entry refuses connections while it is down, which is no news.
+    down -= {o.service for o in found if set(o.answers) <= {"refused", "timeout", "closed"}}
+    if down and not config.survives:
         yield Text(
-            f"The app is wholly down while any one of {', '.join(sorted(down))} is. If it should "
-            "go on without one, list it in `survives`."
+            f"The app is wholly down while {' or '.join(sorted(down))} is. If it should go on "
+            "without that service, list it in `survives`."
         )
 
 

@@ -124,6 +124,10 @@ class Workload:
         subjects = tuple(name for name in one.subjects if name in known)
         return subjects or tuple(name for name in one.sends if name in known)
 
+    def expected(self, name: str) -> set[str]:
+        """Return the state that an operation expects to be answered with."""
+        return set(templates.names(list(self._requests[name].expect_json.values())))
+
     def tallied(self, read: Operation) -> set[str]:
         """Return the writes that a read's `expect_history` is about."""
         tallies = self._requests[read.name].expect_history.values()
@@ -135,7 +139,7 @@ class Workload:
         needed = {name for op in self.flow for name in op.needs}
         data = {name for op in self.flow for name in op.subjects}
         for request in self._requests.values():
-            data.update(templates.names(list(request.expect_json.values())), request.requires)
+            data.update(self.expected(request.name), request.requires)
         return frozenset(
             op.name
             for op in self.flow
@@ -167,19 +171,21 @@ class Workload:
 
         Such a read cannot tell the latest write from an earlier one, or from no write at all.
         """
-        steady = [
-            r for r in self._requests.values() if self.fixed.issuperset(self.ops[r.name].needs)
-        ]
-        reads = [r for r in steady if r.safe and (r.expect_json or r.check) and not r.setup]
+        steady = [r for r in self._requests.values() if not (self.ops[r.name].sends or r.setup)]
+        reads = [r for r in steady if r.safe and (r.expect_json or r.check)]
         found = {}
         for write in steady:
-            if write.does == "write" and not (write.setup or self._varies(write)):
+            if write.does == "write" and not self._varies(write):
                 sent = set(_leaves([write.json, write.form, write.body]))
                 found[write.name] = tuple(
                     read.name
                     for read in reads
-                    if sent & {*_leaves(list(read.expect_json.values()))}
-                    or (write.method in ("PUT", "PATCH") and read.path == write.path)
+                    if {*self.fixed, *write.capture}.issuperset(self.ops[read.name].needs)
+                    and (
+                        sent & {*_leaves(list(read.expect_json.values()))}
+                        or self.expected(read.name) & {*write.capture}
+                        or (write.method in ("PUT", "PATCH") and read.path == write.path)
+                    )
                 )
         return {name: reads for name, reads in found.items() if reads}
 
