@@ -25,9 +25,11 @@ def never_succeeded(trace: Trace) -> str:
 def checked_data(trace: Trace) -> bool:
     """Whether any read would have noticed the loss of something that the workload wrote."""
     reads, masked = trace.config.workload.data_reads, masked_reads(trace)
+    reaching = any(target.service for target in trace.config.targets)
     return any(
         send.name in reads and index not in masked and (send.status or 400) < 400
-        for index, send, _, _ in judged(trace.actions)
+        for index, send, after, _ in judged(trace.actions)
+        if after or not reaching
     )
 
 
