@@ -373,6 +373,15 @@ WITNESSED = {
         def f(x: int): return Job(x«¦ + 1»)
         """,
     ),
+    "wrong result of an object that holds the time": (
+        "result",
+        """
+        import time
+        class Job:
+            def __init__(self): self.made = time.perf_counter_ns()
+        def f(job: Job, x: int): return x «>¦>=» 50
+        """,
+    ),
     "wrong result beside a timestamp": (
         "result",
         """

@@ -14,8 +14,10 @@ from typing import Any, NamedTuple
 
 from ..observe.hinted import annotations_of
 from ..observe.source import definition
-from .containers import Record
-from .shape import Shape
+from .catalogue import SCALAR
+from .containers import Many, Record
+from .numbers import Integer
+from .shape import Either, Shape
 
 _VALUES = (str, bytes, int, float, list, dict, set, io.StringIO, re.Pattern, re.Match)
 _MORE_VALUES = (datetime.datetime, datetime.timedelta, decimal.Decimal, pathlib.Path)
@@ -39,6 +41,19 @@ class Use(NamedTuple):
 def stand_in(members: Mapping[str, Shape], awaited: bool = False) -> Shape:
     fields = (Record("kw", name, [shape]) for name, shape in members.items())
     return Record("standin", "AsyncMock" if awaited else "Mock", fields)
+
+
+ANY_ANSWER = Either([SCALAR, Many("list", Integer()), stand_in({})])
+
+
+def answering(uses: list[Use]) -> Shape:
+    """Return a stand-in for what is known only by the calls made on it."""
+    methods: dict[str, Shape] = {}
+    for use in sorted(uses, key=lambda use: use.answered):
+        answer = {"return_value": ANY_ANSWER} if use.answered else {}
+        if (answer or use.awaited) and (use.method.isidentifier() or not use.method):
+            methods[use.method] = stand_in(answer, use.awaited)
+    return methods.get("") or stand_in(methods)
 
 
 def is_collaborator(uses: list[Use]) -> bool:

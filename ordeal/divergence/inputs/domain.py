@@ -17,6 +17,7 @@ from ..values.names import Names
 from ..values.terms import OMITTED, Term, bare, node, packed, tag_of
 from .containers import Record, bind
 from .harvest import Written, calls_in, doctest_source, find, linked_argument
+from .recorded import holding, is_own_object
 from .shape import INVALID, Choice, Either, Shape
 from .types import Shapes, Unbuildable
 
@@ -207,12 +208,11 @@ def _field(
     if parameter.kind == "self":
         try:
             made = shapes.instance(subject.target, history=True)
-        except Unbuildable as error:
-            try:
-                return shapes.holding(None, samples)
-            except Unbuildable:
-                raise error from None
-        return shapes.holding(made, samples)
+        except Unbuildable:
+            if not (objects := [sample for sample in samples if is_own_object(sample)]):
+                raise
+            made = Choice(objects[:1])
+        return holding(made, samples)
     function, declared = subject.member, _declared(subject, parameter.name)
     other = _declared(twin, parameter.name)
     if (

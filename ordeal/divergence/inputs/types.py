@@ -23,9 +23,7 @@ from ..values.names import Names, short
 from ..values.terms import (
     DECIMAL,
     Term,
-    is_call,
     node,
-    packed,
     tag_of,
 )
 from . import times
@@ -42,18 +40,25 @@ from .catalogue import (
     SCALAR,
     array_shape,
 )
-from .collaborators import Use, classes_with, is_collaborator, is_described, stand_in, uses_of
+from .collaborators import (
+    ANY_ANSWER,
+    answering,
+    classes_with,
+    is_collaborator,
+    is_described,
+    stand_in,
+    uses_of,
+)
 from .containers import Call, Converted, Keyed, Later, Lived, Many, Record, bind, dictionary
 from .numbers import Fixed, Integer
+from .recorded import holding
 from .shape import INVALID, Choice, Either, Shape
 from .text import Text
 from .usage import guess
 
 STEP_DUNDERS = ("__setitem__", "__delitem__", "__call__", "__iadd__")
 
-_MOST_OBJECTS = 24
 _AWAITABLE = (abc.Awaitable, abc.Coroutine)
-_ANY_ANSWER = Either([SCALAR, Many("list", Integer()), stand_in({})])
 
 Scope = tuple[Mapping[str, Any], Mapping[str, Any]]  # A module's names, and nearer ones.
 Calls = Callable[[Any], Sequence[Term]]  # The calls of a function or class that people wrote.
@@ -140,28 +145,11 @@ class Shapes:
             shape = self._guessed(function, parameter, [*samples, *defaults], error, bool(samples))
         if default is None:
             shape = Either([NONE, shape])
-        shape = self.holding(shape, [*samples, *defaults])
+        shape = holding(shape, [*samples, *defaults])
         if parameter.kind == "stars":
             # Most functions refuse a keyword that they do not know.
             return Either([dictionary(Text(1), shape)], [node("dict")])
         return Many("tuple", shape) if parameter.kind == "star" else shape
-
-    def holding(self, shape: Shape | None, samples: Sequence[Term]) -> Shape:
-        """Return a shape that often gives these values, and that has room for real objects.
-
-        A test may pass an instance of a subclass, or one that no constructor call makes.
-        """
-        fitted = [(sample, shape.adopt(sample) if shape else INVALID) for sample in samples]
-        odd = {packed(s): s for s, term in fitted if term is INVALID and _is_own_object(s)}
-        objects = [odd[key] for key in sorted(odd, key=len)[:_MOST_OBJECTS]]
-        whole = [term for term in objects if tag_of(term) not in ("call", "then")]
-        extra = [_as_written(term) for term in objects if tag_of(term) in ("call", "then")]
-        terms = (*(term for _, term in fitted), *objects)
-        known = {packed(term): term for term in terms if term is not INVALID and term is not None}
-        members = [*([shape] if shape else []), *extra, *([Choice(whole)] if whole else [])]
-        if not members:
-            raise Unbuildable("there is no example of it")
-        return Either(members, known.values()) if known else members[0]
 
     def _guessed(
         self, function: Any, parameter: Parameter, samples: list[Term], error: Exception, seen: bool
@@ -188,7 +176,7 @@ class Shapes:
                 with suppress(Unbuildable):
                     options.append((cls.__name__, "the calls on it", self.of(cls, ({}, {}))))
             if not fitting:
-                options.insert(0, ("a stand-in", "the calls on it", _answering(uses)))
+                options.insert(0, ("a stand-in", "the calls on it", answering(uses)))
         fallback, what = error.args if isinstance(error, _Vague) else (ANYTHING, "anything")
         if isinstance(error, _Vague):
             options = [o for o in options if fallback.align(o[2].simplest()) is not INVALID]
@@ -460,7 +448,7 @@ class Shapes:
         try:
             return self.of(hint, scope, top=True)
         except (Unresolved, Unbuildable):
-            return _ANY_ANSWER
+            return ANY_ANSWER
 
     def _typed_dict(self, cls: Any) -> Shape:
         scope, hints = self.scope_of(cls), annotations_of(cls)
@@ -500,25 +488,6 @@ class Shapes:
         return Either([made], known) if known else made
 
 
-def _is_own_object(term: Term) -> bool:
-    while tag_of(term) in ("shared", "then", "restore"):
-        term = term[2][0]
-    if is_call(term, "copyreg:__newobj__") and term[2]:
-        term = term[2][0]
-    elif tag_of(term) != "call":
-        return False
-    return term[1].partition(":")[0].partition(".")[0] not in sys.stdlib_module_names
-
-
-def _as_written(term: Term) -> Shape:
-    """Keep the calls that make an object, and vary their plain arguments."""
-    tag = tag_of(term)
-    if tag in ("call", "then", "step", "kw", "list", "tuple") and len(term[2]) <= 20:
-        return Record(tag, term[1], map(_as_written, term[2]))
-    # An object's raw state has rules that only its class knows, so it is left whole.
-    return Choice([term]) if tag else Either([PLAIN[type(term)]], [term])
-
-
 def _aliased(alias: Any, args: tuple[Any, ...]) -> Any:
     """Return what a `type` statement's alias stands for, with its arguments filled in."""
     try:
@@ -529,16 +498,6 @@ def _aliased(alias: Any, args: tuple[Any, ...]) -> Any:
         given = dict(zip(alias.__type_params__, args, strict=False))
         return value[tuple(given[variable] for variable in value.__parameters__)]
     return value
-
-
-def _answering(uses: Sequence[Use]) -> Shape:
-    """Return a stand-in for what is known only by the calls made on it."""
-    methods: dict[str, Shape] = {}
-    for use in sorted(uses, key=lambda use: use.answered):
-        answer = {"return_value": _ANY_ANSWER} if use.answered else {}
-        if (answer or use.awaited) and (use.method.isidentifier() or not use.method):
-            methods[use.method] = stand_in(answer, use.awaited)
-    return methods.get("") or stand_in(methods)
 
 
 def _is_ours(thing: Any) -> bool:

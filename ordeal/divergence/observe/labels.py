@@ -28,14 +28,8 @@ IGNORED_BY = {
     "process": (DIRECTORY, DECIMALS),
     "warnings": (WARNINGS, LIBRARY_WARNINGS),
 }
-_AMBIENT = tuple(label for labels in IGNORED_BY.values() for label in labels)
 _PRIVATE = re.compile(r"[ .]_")
 _CACHE = re.compile("cache|memo(?!ry)", re.IGNORECASE)
-
-
-def is_ambient(label: str) -> bool:
-    """Whether it is something that the caller neither passed nor declared, and may not control."""
-    return label.startswith(_AMBIENT)
 
 
 def is_private(label: str) -> bool:

@@ -9,15 +9,15 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from itertools import islice
 from typing import Any
 
 from ..contain import Refused, current
 from ..options import Options
-from ..values.build import build, build_argument, capture, clone
+from ..values.build import build, build_argument, clone
 from ..values.names import Missing, Names
 from ..values.terms import ATOMS, Term, packed, tag_of, walk
 from . import closures, errors, labels
+from .caller import Caller, Watched
 from .effects import Effects, HelperFailed, helping
 from .instrument import swapped
 from .lazy import Described, Lazy
@@ -25,15 +25,14 @@ from .limits import Expired, Limit, Sandbox
 from .observation import STUCK, Observation, Parameter, Request, reason, skipped
 from .probe import PROBE, Reader, Signals
 from .reasons import Reason
-from .snapshot import Camera, TooLarge, attributes, error_term
+from .sharing import MUTABLE, shared_with
+from .snapshot import Camera, TooLarge, error_term
 from .subject import Subject, arrangement
 from .surroundings import Seen, Surroundings
 from .transfer import ship
 
 FURTHER = 20  # How many times `max_items` are taken from an iterator that is followed further.
 SLICE = 0.25  # Seconds after which a side answers with the observations that it has so far.
-REPEATED = "one row several times over"
-_MUTABLE = (list, dict, set)
 _LAST = (*STUCK, "failed")  # Outcomes that end a batch.
 _BRIEF = 0.0002  # Seconds.
 _STACK = 1000  # Frames that compared code may use, however deep its caller already is.
@@ -65,7 +64,7 @@ class Runner:
     ) -> None:
         self._subject, self._parameters, self._names = subject, parameters, names
         self._options, self._sandbox, self._alarm = options, sandbox, sandbox.alarm
-        self._keywords, self._remote = keywords or {}, remote
+        self._caller, self._remote = Caller(subject, parameters, names, keywords or {}), remote
         viewed = frozenset(subject.reach.classes if relaid else ())
         self._camera = Camera(names, options.max_items, viewed)
         self._reader = Reader(names)
@@ -78,7 +77,6 @@ class Runner:
         self._cpu = 0.0
         self._context = decimal.getcontext()
         self._effects = effects
-        self._owner: Term = None
         self._lazy = Lazy(self._camera, self._alarm, options)
         self._request: Request | None = None
         self.on_slow_call: Callable[[], object] = int
@@ -196,7 +194,7 @@ class Runner:
 
     def _call(self, case: Term, detail: bool, request: Request) -> Observation:
         options, terms, camera = self._options, case[2], self._camera
-        function, owner = self._fresh_target()
+        function, owner = self._caller.fresh_target()
         PROBE.clear()
         self._alarm.start(request.limit)
         began = time.monotonic()
@@ -220,13 +218,13 @@ class Runner:
             return skipped(Reason("missing", str(error)))
         except BaseException as error:
             return Observation("unbuilt", packed(error_term(error, self._names)))
-        watched = [] if atoms and owner is None else self._watched(layout, values, owner)
+        watched = [] if atoms and owner is None else self._caller.watched(layout, values, owner)
         before = self._before(watched, terms) if request.before else ()
         self._forget()
         self._called = True
         kind, where, deliberate = "returned", None, False
         try:
-            result = self._invoke(function, layout, values)
+            result = self._caller.invoke(function, layout, values)
             if type(result) not in ATOMS and self._subject.kind != "constructor":
                 result = self._lazy.settle(result, request.twist.interrupted)
         except (MemoryError, Expired, Refused, KeyboardInterrupt, TooLarge):
@@ -247,7 +245,9 @@ class Runner:
         self._printed(after, aside)
         if self._lazy.resumable:
             aside.append(("interrupted", b""))
-        if type(result) in _MUTABLE and (sharing := self._sharing(result, watched)):
+        if type(result) in MUTABLE and (
+            sharing := shared_with(result, watched, self._around.state)
+        ):
             aside.append(("shared", packed(sharing)))
         raw = None
         if kind == "returned" and (options.normalize or options.compare):
@@ -310,19 +310,6 @@ class Runner:
         camera.cut = False
         self._lazy.manner, self._lazy.resumable = "", False
 
-    def _sharing(self, result: Any, watched: list[tuple[str, int, Any]]) -> str:
-        """Say what else would change, if the caller changed a result."""
-        for label, _, held in watched:
-            if held() is result:
-                return f"its {label} itself"
-            if label == "state" and any(part is result for part in attributes(held()).values()):
-                return "a part of its state"
-        if label := self._around.state.label_of(result):
-            return f"the {label} itself"
-        first = islice(result.values() if type(result) is dict else result, 8)
-        rows = [id(row) for row in first if type(row) in _MUTABLE]
-        return REPEATED if len(set(rows)) < len(rows) else ""
-
     def _try_functions(self, result: Any, case: Term, after: Seen) -> tuple[list[Any], list[Any]]:
         """Call the closures in a result. Return those that answered, and the other functions."""
         met = list(self._camera.functions)
@@ -337,51 +324,7 @@ class Runner:
         tried = [f for f, seen in zip(near, outcomes, strict=True) if closures.answered(seen)]
         return tried, [f for f in (*near, *met) if not any(f is other for other in tried)]
 
-    def _fresh_target(self) -> tuple[Any, Any]:
-        """Return the callable and its object, which is a copy: the user's own is never touched."""
-        target, owner = self._subject.target, self._subject.owner
-        if owner is None:
-            return target, None
-        try:
-            if self._owner is None:
-                (self._owner,) = capture([owner], self._names)
-            twin = build(self._owner, Names(self._names.known), {})
-            if twin is owner:
-                twin = clone(owner, {})
-        except Exception as error:
-            raise HelperFailed(
-                f"its {type(owner).__name__} object cannot be copied ({error}). Give the class a "
-                "__deepcopy__, or compare functions that make their own object"
-            ) from None
-        while isinstance(target, partial) and target is not owner:
-            target = target.func
-        if target is owner:
-            return twin, twin
-        plain = getattr(target, "__func__", None)
-        return (partial(plain, twin) if plain else getattr(twin, target.__name__)), twin
-
-    def _watched(
-        self, layout: list[tuple[str, int]], values: dict[int, Any], owner: Any
-    ) -> list[tuple[str, int, Any]]:
-        watched: list[tuple[str, int, Any]] = [
-            (
-                "state" if how == "self" else f"argument {self._parameters[index].name}",
-                index,
-                partial(values.__getitem__, index),
-            )
-            for how, index in layout
-            if type(values[index]) not in ATOMS
-        ]
-        if isinstance(owner, partial):
-            held = (owner.args, owner.keywords, getattr(owner.func, "__self__", None))
-            watched.append(("state", -1, lambda: held))
-        elif owner is not None:
-            watched.append(("state", -1, lambda: owner))
-        return watched
-
-    def _before(
-        self, watched: list[tuple[str, int, Any]], terms: Sequence[Term]
-    ) -> tuple[tuple[str, bytes], ...]:
+    def _before(self, watched: Watched, terms: Sequence[Term]) -> tuple[tuple[str, bytes], ...]:
         """Look at second copies, as looking uses up iterators and may fill caches."""
         hits, log = set(PROBE.hits), list(PROBE.log)
         frozen = tuple(
@@ -392,24 +335,6 @@ class Runner:
         PROBE.hits.intersection_update(hits)
         PROBE.log[:] = log
         return frozen
-
-    def _invoke(self, function: Any, layout: list[tuple[str, int]], values: dict[int, Any]) -> Any:
-        args, kwargs = [], {}
-        for how, index in layout:
-            if how == "positional":
-                args.append(values[index])
-            elif how == "keyword":
-                name = self._parameters[index].name
-                kwargs[self._keywords.get(name, name)] = values[index]
-            elif how == "star":
-                args.extend(values[index])
-            elif how == "stars":
-                kwargs.update(values[index])
-            elif self._subject.kind == "setter":
-                function = partial(_set, values[index], self._subject.attribute)
-            else:
-                function = getattr(values[index], self._subject.attribute)
-        return function if self._subject.kind == "property" else function(*args, **kwargs)
 
     def _normalized(self, result: Any, after: list[tuple[str, bytes]]) -> tuple[Any, Any]:
         if type(result) is Described:
@@ -446,10 +371,6 @@ class Runner:
     def close(self) -> None:
         self._lazy.close()
         PROBE.clear()
-
-
-def _set(owner: object, name: str, /, *args: object, **kwargs: object) -> None:
-    setattr(owner, name, *args, *kwargs.values())
 
 
 def _origin(error: BaseException) -> tuple[tuple[str, int] | None, bool]:

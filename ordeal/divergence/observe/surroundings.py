@@ -11,6 +11,7 @@ from ..options import Options
 from ..values import doubles
 from ..values.terms import Term, keyword, node, packed
 from . import labels
+from .caller import Caller
 from .environment import Environment
 from .files import Files
 from .installed import is_installed
@@ -73,7 +74,7 @@ class Surroundings:
         ours = package in self._packages or not is_installed(frame.f_code.co_filename)
         own = ours and any(name.startswith("warn") for name in frame.f_code.co_names)
         # `stacklevel` decides whose line is blamed, and so whether the default filter shows it.
-        at_caller = own and filename == _RUNNER
+        at_caller = own and filename == Caller.invoke.__code__.co_filename
         told = (str(message), *([keyword("blames", "the caller")] if at_caller else []))
         self._warnings["error", self._camera.names.label(category), told] = own
 
@@ -106,6 +107,3 @@ class Surroundings:
         self.files.restore()
         if self.environment.before:
             self.environment.restore()
-
-
-_RUNNER = __file__.replace("surroundings.py", "runner.py")

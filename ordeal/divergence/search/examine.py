@@ -207,13 +207,15 @@ class _Examiner:
             witnessed.update(feature for feature in features_of(seen) if feature < 0)
 
     def _without_noise(self, suspect: Trial, narrow: bool) -> Replay | None:
-        """A time that is kept in a global is a gap, but must not hide a wrong result."""
+        """A time kept in an object or a global is a gap, but must not hide a wrong result."""
         referee = self._referee
         while suspect.mismatch:
-            if not suspect.mismatch.part.startswith(referee.muted):
+            if not (
+                _is_beside(suspect.mismatch) and suspect.mismatch.part.startswith(referee.muted)
+            ):
                 settled = self._settle(suspect, narrow)
                 noise = settled and settled.wavering and settled.wavering[1]
-                if not (settled and noise and labels.is_ambient(noise.part)):
+                if not (settled and noise and _is_beside(noise)):
                     return settled
                 if noise.part.startswith(referee.muted):
                     return settled
@@ -318,6 +320,13 @@ class _Examiner:
                 if why.overrides or (feature in changed and why.code in ("cut_short", "opaque")):
                     return why
         return None
+
+
+def _is_beside(found: Mismatch) -> bool:
+    """Whether it is in something other than the value that was returned, or the error's message."""
+    if found.part == labels.EXCEPTION:
+        return bool(found.difference.path)
+    return found.part not in ("outcome", "result")
 
 
 def _merely_slow(checked: Replay, referee: Referee) -> bool:

@@ -9,7 +9,8 @@ from ..observe.instrument import Statement
 from ..observe.labels import GLOBAL
 from ..observe.observation import Observation, Twist
 from ..observe.reasons import Reason
-from ..observe.runner import FURTHER, REPEATED
+from ..observe.runner import FURTHER
+from ..observe.sharing import REPEATED
 from ..observe.snapshot import thaw
 from ..observe.subject import Profile
 from ..values.spell import spell
