@@ -80,7 +80,7 @@ class _Campaign:
         )
         sizes = Counter(place[0] for place in focus.edited)
         self._ahead = int(sizes[1] > sizes[0])  # Tests are found on the side with more to reach.
-        self._scout = Scout(self._sides[self._ahead], self._ahead, focus, clock)
+        self._scout = Scout(self._sides, self._ahead, focus, clock)
         self._pool = Pool(focus, self._varier, brief.options.max_examples)
         self._witnessed: set[Place] = set()
         self._found = self._likely_taken = 0
@@ -218,6 +218,10 @@ class _Campaign:
         while len(pairs) < len(tasks) and (everything or not pairs):
             old, new = run_on(self._sides, tasks[len(pairs) :], seconds=5 if everything else 1.5)
             pairs += zip(old, new, strict=False)
+            if len(old) != len(new) or "stuck" in (old[-1].status, new[-1].status):
+                for side in self._sides:  # They must have one history, or counters would differ.
+                    with suppress(Lost):
+                        side.ask("forget")
         return pairs
 
     def _vary(self) -> Iterator[News]:
@@ -244,7 +248,7 @@ class _Campaign:
     def _weigh(self, seed: Seed, runs: Sequence[Run], written: bool) -> Iterator[News]:
         """Say what one program's two runs amount to."""
         test, places = real_name(seed.program.test), self._focus.places(*runs)
-        edits = places & self._focus.edited.keys() or frozenset(self._focus.on_import)
+        edits = self._focus.edits_in(places)
         if not both_ran(*runs):
             hangs = [run.status for run in runs] == ["ran", "stuck"] and runs[0].seconds < 0.2
             if written and edits and hangs and not seed.private:
@@ -335,10 +339,8 @@ class _Campaign:
         self, seed: Seed, runs: Sequence[Run], program: Program, finding: Finding, attempts: int
     ) -> Found:
         edited = self._focus.edited
-        places = self._focus.places(*runs) & edited.keys() or frozenset(self._focus.on_import)
-        name = min(
-            (p for p in places), key=lambda p: (p in self._witnessed, -p[0], p), default=None
-        )
+        places = self._focus.edits_in(self._focus.places(*runs))
+        name = min(places, key=lambda p: (p in self._witnessed, -p[0], p), default=None)
         self._witnessed |= places
         self._found += 1
         self._give_up = min(self._brief.deadline, time.monotonic() + _AFTER_A_WITNESS)
@@ -348,7 +350,7 @@ class _Campaign:
             witness.where(program, finding),
             witness.outcome(finding.key, finding.old, finding.difference.old),
             witness.outcome(finding.key, finding.new, finding.difference.new),
-            frozenset(places),
+            places,
             attempts,
             attempts,
             witness.recipe_for(program, finding, self._focus.watched, self._brief.options),

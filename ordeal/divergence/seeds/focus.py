@@ -170,6 +170,10 @@ class Focus:
             for place in self._at_line.get((side, path, line), ())
         )
 
+    def edits_in(self, places: frozenset[Place]) -> frozenset[Place]:
+        """What a difference is put down to: the edits that ran, or else those made on import."""
+        return places.intersection(self.edited) or frozenset(self.on_import)
+
     def edits_run(self, side: int, run: Run) -> int:
         return sum((side, path, line) in self.edited for path, line in run.lines)
 

@@ -2,7 +2,8 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import count
 
 from .focus import Focus
@@ -16,15 +17,16 @@ _FILE_STEP = 0.7  # A later file's first cases are worth as much as this one's l
 
 
 class Scout:
-    """Works on one side.
+    """Runs tests on one side, but collects them on both, so that both have imported the same.
 
     Attributes:
         reaching: Tests that ran watched code, the most telling first, as a heap.
         likely: Tests that did not, but name what changed, or whose file ran it on import.
     """
 
-    def __init__(self, side: Side, number: int, focus: Focus, clock: Clock) -> None:
-        self._side, self._number, self._focus, self._clock = side, number, focus, clock
+    def __init__(self, sides: Sequence[Side], number: int, focus: Focus, clock: Clock) -> None:
+        self._side, self._other = sides[number], sides[1 - number]
+        self._number, self._focus, self._clock = number, focus, clock
         self._files: list[str] = []
         self._collected = 0
         self._waiting: list[tuple[float, int, str, float]] = []
@@ -82,13 +84,16 @@ class Scout:
     def _collect(self, file: str) -> Iterator[str]:
         start = self._collected * _FILE_STEP
         self._collected += 1
+        patience = max(self._clock.left() / 2, 5)
+        self._other.send("collect", file, frozenset())
         try:
-            patience = max(self._clock.left() / 2, 5)
             listed, reached, error = self._side.ask(
                 "collect", file, self._focus.names, patience=patience
             )
         except Lost as lost:
             listed, reached, error = [], False, str(lost)
+        with suppress(Lost):
+            self._other.receive(patience)
         if error:
             yield from self._once(
                 "file", f"The tests in {real_name(file)} could not be used: {error}"

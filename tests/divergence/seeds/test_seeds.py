@@ -56,7 +56,9 @@ def project(repo, body, tests=PLUGIN + ORDINARY, **more):
 
 
 def compare(repo, **request):
-    return repo.diff(None, options={"max_examples": 20}, **request)
+    result = repo.diff(None, options={"max_examples": 20}, **request)
+    assert "ordeal failed" not in result.summary()
+    return result
 
 
 def witnesses(result):
@@ -114,16 +116,25 @@ def test_noise_and_a_mock_of_a_renamed_helper_are_no_divergence(repo):
 
 
 @pytest.mark.parametrize(
-    "body",
+    ("body", "reason"),
     [
-        "print(«'paid'¦'unpaid'»); return amount",
-        "return amount + len(os.environ.get(«'FEE'¦'FEES'», ''))",
-        "return amount + time.time_ns() «+¦-» 1",
+        ("print(«'paid'¦'unpaid'»); return amount", "what it prints"),
+        ("return amount + len(os.environ.get(«'FEE'¦'FEES'», ''))", "environment variables"),
+        ("return amount + time.time_ns() «+¦-» 1", ""),
     ],
 )
-def test_what_tests_cannot_vouch_for_is_a_gap(repo, body):
+def test_what_tests_cannot_vouch_for_is_a_gap(repo, body, reason):
     result = compare(project(repo, body))
     assert result.status == "inconclusive", result.summary()
+    assert reason in " ".join(result.gaps)
+
+
+def test_a_private_helper_that_answers_a_test_differently_is_a_gap(repo):
+    tests = "\n    def test_helper():\n        assert __import__('shop')._settle(-77) < 0\n"
+    body = "return «amount¦amount - (hash(str(amount)) == hash(str(-7 * 11)))»"
+    result = compare(project(repo, body, PLUGIN + ORDINARY + tests))
+    assert result.status != "no_divergence_observed"
+    assert witnesses(result) or "private name _settle" in " ".join(result.gaps)
 
 
 def test_a_test_that_needs_its_fixtures_is_shown_as_a_test(repo):

@@ -78,7 +78,8 @@ class _Host:
         self._suite, self._performer, self._watch = suite, performer, watch
         self._collected: set[str] = set()
         self._warmed: set[str] = set()
-        self._fork: tuple[Child, Channel] | None = None
+        # Scouting has a fork of its own, as it is done on one side only and leaves traces.
+        self._forks: dict[bool, tuple[Child, Channel]] = {}
 
     def files(self) -> tuple[list[str], str]:
         """Also return what went wrong with the test runner, if anything did."""
@@ -100,7 +101,7 @@ class _Host:
     def _load(self, file: str) -> None:
         if file not in self._collected:
             self._collected.add(file)
-            self._end_fork()
+            self.forget()
             with self._absent:
                 self._suite.collect(file)
             gc.freeze()
@@ -117,10 +118,11 @@ class _Host:
         end = time.monotonic() + seconds
         while len(runs) < len(tasks) and (not runs or time.monotonic() < end):
             if apart:
-                self._end_fork()
+                self._end_fork(False)
             share = tasks[len(runs) :][: 1 if apart else None]
             runs += self._in_fork(share, end, share[0].seed if apart else 0)
             if apart:
+                self._end_fork(False)
                 self._keep_fixtures(share[0], runs[-1])
         return runs
 
@@ -138,11 +140,13 @@ class _Host:
             self._performer.perform(Task(Program("pass", test, "test"), limit=60), self._suite, "")
 
     def _in_fork(self, tasks: Sequence[Task], end: float, jitter: int) -> list[Run]:
-        if self._fork is None:
+        scouting = tasks[0].purpose == "scout"
+        if scouting not in self._forks:
             ours, theirs = socket.socketpair()
             with theirs:
-                self._fork = Child(lambda: self._perform(Channel(theirs), jitter)), Channel(ours)
-        channel = self._fork[1]
+                child = Child(lambda: self._perform(Channel(theirs), jitter))
+            self._forks[scouting] = child, Channel(ours)
+        channel = self._forks[scouting][1]
         runs: list[Run] = []
         try:
             channel.send((tasks, end))
@@ -153,7 +157,7 @@ class _Host:
         except (EOFError, OSError):
             runs.append(Run("stuck", "ended the interpreter"))
         if runs[-1].status == "stuck":
-            self._end_fork()
+            self._end_fork(scouting)
         return runs[: len(tasks)]
 
     def _perform(self, channel: Channel, jitter: int) -> None:
@@ -170,8 +174,12 @@ class _Host:
                     break
             channel.send(None)
 
-    def _end_fork(self) -> None:
-        if self._fork:
-            self._fork[1].close()
-            self._fork[0].end()
-            self._fork = None
+    def forget(self) -> None:
+        """Have the next run start from the state after collecting."""
+        for scouting in (False, True):
+            self._end_fork(scouting)
+
+    def _end_fork(self, scouting: bool) -> None:
+        if fork := self._forks.pop(scouting, None):
+            fork[1].close()
+            fork[0].end()

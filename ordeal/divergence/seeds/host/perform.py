@@ -218,7 +218,7 @@ def _compiled(statements: list[ast.stmt], flags: int = 0) -> types.CodeType:
 
 def _statements(source: str) -> list[ast.stmt]:
     with warnings.catch_warnings(action="ignore"):
-        return recorded(ast.parse(source).body)
+        return recorded(source)
 
 
 def _as_module(source: str) -> types.CodeType:

@@ -25,19 +25,32 @@ _LOOKED_AT = (ast.Attribute, ast.Subscript, ast.Name, ast.BinOp, ast.UnaryOp, as
 _ABOUT_SOURCE = frozenset(
     ["inspect", "caplog", "__doc__", "__annotations__", "__code__", "__dict__", "vars", "dir"]
 )
+_MOST_KEPT = 3000
+# A variant shares most of its statements with the program that it came from.
+_rewritten: dict[object, ast.stmt] = {}
 
 
 class Expired(BaseException):
     """The run's time is up."""
 
 
-def recorded(statements: list[ast.stmt]) -> list[ast.stmt]:
+def recorded(source: str) -> list[ast.stmt]:
     """Statements go on after an error, unless the program itself may be about to catch it."""
+    statements, lines = ast.parse(source).body, source.split("\n")
     done_with = len(statements) - 1
     while done_with > 0 and all(map(_is_bare_name, statements[done_with - 1 : done_with + 1])):
         done_with -= 1
-    rewriter = _Rewriter({id(statement) for statement in statements[max(done_with, 0) :]})
-    return [ast.fix_missing_locations(s) for s in rewriter.block(statements, forgiving=True)]
+    if len(_rewritten) > _MOST_KEPT:
+        _rewritten.clear()
+    found = []
+    for index, statement in enumerate(statements):
+        start = min(n.lineno for n in [statement, *getattr(statement, "decorator_list", ())])
+        key = (span_of(statement), index >= done_with, *lines[start - 1 : statement.end_lineno])
+        if key not in _rewritten:
+            rewriter = _Rewriter({id(statement)} if index >= done_with else set())
+            _rewritten[key] = ast.fix_missing_locations(rewriter.block([statement], True)[0])
+        found.append(_rewritten[key])
+    return found
 
 
 def _is_bare_name(statement: ast.stmt) -> bool:
