@@ -125,6 +125,10 @@ def main() -> None:
                 print(f"| {name} | {bare:.0f} µs | {ours:.0f} µs | {ours - bare:+.0f} µs |")
             bare, ours = compare((bulk, direct), (bulk, link.address))
             print(f"| One stream | {bare:,.0f} MiB/s | {ours:,.0f} MiB/s | {ours / bare:.2f}x |")
+            began, calls = time.process_time(), 3000
+            caller.submit(pooled, link.address).result()
+            cost = (time.process_time() - began) / calls * 1e6
+            print(f"| The proxy's CPU time for one round trip | | {cost:.0f} µs | |")
             link.check()
 
             bare, ours = compare((fresh, direct), (through_client, direct))

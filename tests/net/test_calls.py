@@ -185,7 +185,7 @@ def test_drop_reply_passes_a_tls_handshake(linked, monkeypatch, version):
     ("login", "goodbye", "practice"),
     [
         (b"LOGIN shop k3y\n", b"", 0),
-        (b"I am shop-%d\n", b"", 1),
+        (b"IDENT shop-%d\n", b"", 1),
         (b'{"op": "open", "nonce": %d}\n', b"QUIT\n", 1),
         (b"\x01\x00\x07%d\n", b"", 1),
     ],

@@ -158,6 +158,25 @@ def of(**fields):
 TEXT = {"type": "string"}
 
 
+@pytest.mark.parametrize(
+    ("scheme", "variables", "advice"),
+    [
+        ({"type": "http", "scheme": "basic"}, [], "${APP_USER}:${APP_PASSWORD}@"),
+        ({"type": "apiKey", "in": "header", "name": "X-Key"}, [], 'X-Key = "${API_TOKEN}"'),
+        ({"type": "apiKey", "in": "header", "name": "X-Key"}, ["API_KEY"], None),
+    ],
+)
+def test_with_no_login_a_key_comes_from_variables_or_is_asked_for(scheme, variables, advice):
+    paths = {"/me": {"get": {"security": [{"only": []}]}}}
+    workload = draft_workload(
+        Api({"paths": paths, "securityDefinitions": {"only": scheme}}), variables
+    )
+    if advice:
+        assert advice in workload.drafts[0].lacks
+    else:
+        assert (workload.access.headers, workload.drafts[0].lacks) == ({"X-Key": "${API_KEY}"}, "")
+
+
 def test_a_login_that_sets_a_cookie():
     scheme = {"session": {"type": "apiKey", "in": "cookie", "name": "sid"}}
     paths = {

@@ -8,8 +8,6 @@ from .drafts import Draft, selector, snake_case
 from .openapi import FORM, Api, Operation, Table, text
 from .samples import Lacks, Sampler, target_of
 
-CREDENTIALS = 'credentials, as in headers = { Authorization = "Bearer ${API_TOKEN}" }'
-
 _LOGIN = re.compile(r"log_?in|sign_?in|token|session|auth(enticate|entication)?(_|$)|jwt")
 _SIGN_UP = re.compile(r"regist|sign_?up")
 _ACCOUNTS = re.compile(r"/(user|account)s?(/(create|open))?$")
@@ -59,7 +57,7 @@ class Access:
     def target(self, operation: Operation, known: dict[str, str]) -> tuple[str, Table, list[str]]:
         """As `target_of`, for a request that is sent with this access."""
         path, headers, lacks = target_of(operation, known, set(map(str.lower, self.headers)))
-        return path, headers, lacks + ([] if self.admits(operation) else [CREDENTIALS])
+        return path, headers, lacks + ([] if self.admits(operation) else [_credentials(operation)])
 
 
 def find_access(api: Api, variables: Collection[str]) -> Access:
@@ -225,6 +223,15 @@ def _header_of(scheme: Table) -> tuple[str, str] | None:
         return name, ""
     said = re.search(r"""["'`](Bearer|Token|JWT)\b""", text(scheme.get("description")))
     return name, f"{said[1] if said else 'Bearer'} "
+
+
+def _credentials(operation: Operation) -> str:
+    """Say how to give an operation the credentials that it asks for."""
+    schemes = [operation.api.schemes.get(name, {}) for name in sorted(operation.security[0])]
+    if any("basic" in text(each.get("scheme") or each.get("type")).lower() for each in schemes):
+        return 'credentials, as in base_url = "http://${APP_USER}:${APP_PASSWORD}@..."'
+    header, prefix = next(filter(None, map(_header_of, schemes)), ("Authorization", "Bearer "))
+    return f'credentials, as in headers = {{ {header} = "{prefix}${{API_TOKEN}}" }}'
 
 
 def _carry(api: Api, access: Access, token: str) -> None:

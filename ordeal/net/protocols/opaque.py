@@ -12,6 +12,7 @@ _LOGIN = re.compile(
 )
 _FAREWELL = re.compile(rb"(?i)(quit|bye|exit|logout)\s*$")
 _WORD_WITH_A_DIGIT = re.compile(rb"[A-Za-z]*\d[\w-]*")
+_VERB = re.compile(rb"[A-Za-z_]{3,24}(?=\s)")
 _MAX_SHAPES = 4096
 
 _HANDSHAKE, _CHANGE_CIPHER, _DATA = 22, 20, 23
@@ -96,7 +97,8 @@ class Opaque(Dialect):
         self.ask(start, _CALL, decisive=not self._opening)
 
     def _shape(self, data: bytes) -> bytes:
-        return _WORD_WITH_A_DIGIT.sub(b"?", data[:96])[:24]
+        verb = _VERB.match(data)
+        return verb[0] if verb else _WORD_WITH_A_DIGIT.sub(b"?", data[:96])[:24]
 
     def _reply(self, start: int) -> None:
         waiting = self.talk.waiting
