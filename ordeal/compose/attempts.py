@@ -85,9 +85,7 @@ def _why_not_clean(recorded: Trace, again: Trace) -> str:
             return f"the request made no call on a link that could be held, not even {now.label}"
     if not recorded.failure:
         return why_unsound(again)
-    if recorded.failure.action_name in again.config.workload.data_reads:
-        return there_before(again)
-    return ""
+    return there_before(again, recorded.failure.action_name)
 
 
 def count_matches(
@@ -99,6 +97,7 @@ def count_matches(
     enough: int | None = None,
     watch: Watch = "never",
     seen_alone: bool = False,
+    width: int | None = None,
 ) -> ReplayResult:
     """Replay a trace, on several stacks at once where there are.
 
@@ -107,8 +106,9 @@ def count_matches(
         enough: Once this many are made and one has failed, make no more.
         watch: Whether the first new attempt watches its failure heal.
         seen_alone: The failure has just been seen with no other stack at work.
+        width: The most attempts to make at once.
     """
-    done, width = list(made), harness.pool.size
+    done, width = list(made), width or harness.pool.size
     while len(done) < attempts:
         if enough and len(done) >= enough and any(each.failure for each in done):
             break

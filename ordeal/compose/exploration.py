@@ -6,31 +6,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
 from ..core.errors import OrdealError
 from ..core.events import Event
 from ..core.files import shown_path
-from ..report.verdict import Status
 from .attempts import LINGER_SECONDS, is_about_time
-from .check.soundness import never_succeeded, why_unsound
+from .check.soundness import never_succeeded
+from .conclusion import Explored
 from .findings import confirm, found_in, why_not_repeatable
 from .history.run import Run
 from .history.saving import save_trace
 from .history.steps import Start
 from .history.trace import Trace, joined
 from .history.v2 import Ending
-from .mutations import mutate
 from .perform.driver import Options, TooEarly
 from .perform.harness import Harness
 from .plan.planner import Plan
 from .results.causes import cause_id
-from .results.types import ExploreResult, Found, Severity
+from .results.types import Found
 
 
 class Exploration:
-    def __init__(self, harness: Harness) -> None:
-        self._harness, self._config = harness, harness.config
+    def __init__(self, harness: Harness, share: tuple[int, int] = (0, 1)) -> None:
+        self._harness, self._config, self._share = harness, harness.config, share
         self._folder = self._config.folder / self._config.trace_dir
         self._accepted = {known.id: known.reason for known in self._config.accept}
         self._start, self._waited_for, self._dropped = Start(), set[str](), set[str]()
@@ -43,16 +41,17 @@ class Exploration:
         self._seen: set[str] = set()
         self._seconds: dict[str, float] = defaultdict(float)
 
-    def run(self) -> ExploreResult:
+    def run(self) -> Explored:
         try:
             problem = self._explore()
-            return self._result(problem)
+            found = list(self._found.values())
+            return Explored(self._parts, found, problem, self._plan.finished, dict(self._seconds))
         except (OrdealError, KeyboardInterrupt) as error:
             self._save_so_far(error)
             raise
 
     def _new_plan(self) -> Plan:
-        return Plan(self._config, self._harness.emit, self._start, self._dropped)
+        return Plan(self._config, self._harness.emit, self._start, self._dropped, self._share)
 
     def _explore(self) -> str:
         """Go through the plan. Return why its last failure is no finding, if it is none."""
@@ -66,7 +65,8 @@ class Exploration:
                     problem = never_succeeded(joined(self._parts))
                     if problem := problem or self._take_note(trace, alone=len(traces) == 1):
                         return problem
-                if not self._config.keep_going and self._new_findings():
+                news = any(not found.accepted for found, _ in self._found.values())
+                if news and not self._config.keep_going:
                     return ""
         return ""
 
@@ -130,71 +130,6 @@ class Exploration:
             self._dropped.add(found.failure.action_name)
             self._plan = self._new_plan()
         return ""
-
-    def _new_findings(self) -> list[tuple[Found, Trace]]:
-        return [pair for pair in self._sorted() if not pair[0].accepted]
-
-    def _sorted(self) -> list[tuple[Found, Trace]]:
-        order = get_args(Severity)
-        return sorted(
-            self._found.values(),
-            key=lambda pair: (bool(pair[0].accepted), order.index(pair[0].severity), pair[0].cause),
-        )
-
-    def _result(self, problem: str) -> ExploreResult:
-        news = self._new_findings()
-        notes = [f"The run ended early: {problem}."] if problem and news else []
-        if news:
-            worst, lead = news[0]
-            if worst.trace.purpose == "exploration":  # The same run, now with its replay count.
-                self._parts[next(i for i, p in enumerate(self._parts) if p is lead)] = lead = (
-                    worst.trace
-                )
-            whole = joined(self._parts, lead)
-        else:
-            whole = joined(self._parts)
-            if whole.failure and not problem:
-                whole = replace(
-                    whole, failure=None, healing=None, logs={}, log_times={}, excerpt=""
-                )
-        path = save_trace(whole, self._folder)
-        findings = tuple(self._saved(found) for found, _ in self._sorted())
-        if path is None or path.parent != self._folder:
-            notes.append(f"{shown_path(self._folder)} could not be written to.")
-        known = {id for found in findings for id in (found.id, found.trace.finding_id)}
-        if self._plan.finished and (gone := [id for id in self._accepted if id not in known]):
-            notes.append(f"Accepted, but not seen in this run: {', '.join(gone)}.")
-        reason = "" if news else problem or why_unsound(whole)
-        status: Status = "failed" if news else "error" if reason else "passed"
-        mutations = None
-        if status == "passed" and self._config.workload_mutations:
-            self._harness.emit(Event("mutate", "replaying the unchanged workload as a control"))
-            clean = [part for part in self._parts if not part.failure]
-            with self._timing("mutating"):
-                sample = max(clean or self._parts, key=lambda part: part.faults)
-                mutations = mutate(self._harness, sample, self._config.workload_mutations)
-            if mutations.problem:
-                status = "error"
-                reason = f"the run passed, but its replay as a control did not: {mutations.problem}"
-        first = findings[0] if news else None
-        return ExploreResult(
-            status=status,
-            trace=first.trace if first else whole,
-            trace_path=first.trace_path if first else path,
-            exploration=whole,
-            exploration_path=path,
-            findings=findings,
-            reason=reason,
-            replay=first.replay if first else None,
-            mutations=mutations,
-            notes=(*(first.notes if first else ()), *notes),
-            seconds={phase: round(seconds, 2) for phase, seconds in self._seconds.items()},
-        )
-
-    def _saved(self, found: Found) -> Found:
-        path = save_trace(found.trace, self._folder)
-        replay = None if found.replay is None else replace(found.replay, trace_path=path)
-        return replace(found, trace_path=path, replay=replay)
 
     def _save_so_far(self, error: BaseException) -> None:
         parts = list(self._parts)

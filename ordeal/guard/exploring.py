@@ -1,6 +1,7 @@
 """`ordeal explore` as one call."""
 
 import shlex
+from typing import TYPE_CHECKING
 
 from ..compose import ComposeConfig, ComposeRunner, ExploreResult
 from ..compose.history.portable import make_portable
@@ -8,6 +9,9 @@ from ..core.errors import OrdealError
 from ..core.events import Event, OnEvent, ignore
 from ..core.files import StrPath, shown_path, workspace_root
 from .promotion import Finding, promote
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 
 def explore(
@@ -19,6 +23,7 @@ def explore(
     jobs: int | None = None,
     keep_going: bool = False,
     save_artifacts: bool = False,
+    executor: "Executor | None" = None,
     on_event: OnEvent | None = None,
 ) -> ExploreResult:
     """Start an app, use it, break it, and check that it recovers.
@@ -28,6 +33,7 @@ def explore(
         seed: In place of the config's own, as are `steps`, `max_time`, `jobs` and `keep_going`.
         save_artifacts: Keep each finding as a guard; the result's `finding` names the worst. If one
             cannot be kept, the result is still returned, and its `notes` say why.
+        executor: See `ComposeRunner`.
     """
     if not isinstance(config, ComposeConfig):
         config = ComposeConfig.load(config)
@@ -39,7 +45,7 @@ def explore(
     listener = on_event or ignore
     for blocker in make_portable(config).blockers if save_artifacts else ():
         listener(Event("save", f"No finding can be saved as a guard: {blocker}", level="warning"))
-    result = ComposeRunner(config, on_event=on_event).run()
+    result = ComposeRunner(config, executor=executor, on_event=on_event).run()
     news = [found for found in result.findings if not found.accepted] if save_artifacts else []
     for found in news:
         try:

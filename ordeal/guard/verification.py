@@ -1,16 +1,24 @@
 """Checking that the bugs in the manifest stay fixed."""
 
 import re
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..core.errors import ConfigError, OrdealError
 from ..core.events import Event, OnEvent, ignore
 from ..core.files import StrPath
 from .describe import headline
 from .loading import Guard, choose, load_guards, read_records, unlisted_note
+from .manifest import Record
 from .results import GuardResult, VerifyResult
 from .verifier import Verifier, in_running_order
 from .workspace import find_workspace
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_MOST_SHARES = 8
 
 
 def verify(
@@ -18,6 +26,7 @@ def verify(
     workspace: StrPath | None = None,
     shard: str | tuple[int, int] | None = None,
     dry_run: bool = False,
+    executor: "Executor | None" = None,
     on_event: OnEvent | None = None,
 ) -> VerifyResult:
     """Replay the guards with these ids, or all of them. This runs the code that they name.
@@ -28,6 +37,8 @@ def verify(
         workspace: The repository, or a folder in it. By default the working directory.
         shard: "I/N" or (I, N), counted from 1: take only every Nth guard, starting at the Ith.
         dry_run: Run nothing, and report what would be run. That result is never green.
+        executor: Runs shares of the guards. Each worker needs an engine, and the workspace at the
+            same path.
 
     Raises:
         ConfigError: The manifest is missing, empty or wrong, a guard's file does not match it or
@@ -40,7 +51,12 @@ def verify(
     if part:
         chosen = chosen[part[0] - 1 :: part[1]]
     guards = load_guards(chosen, root, to_run=not dry_run)
-    results, problem = (_plan(guards), "") if dry_run else _run(guards, root, on_event or ignore)
+    if dry_run:
+        results, problem = _plan(guards), ""
+    elif executor is None:
+        results, problem = _run(guards, root, on_event or ignore)
+    else:
+        results, problem = _run_elsewhere(executor, guards, root, on_event or ignore)
     return VerifyResult(
         guards=tuple(sorted(results, key=lambda result: result.id)),
         shard=part,
@@ -86,6 +102,27 @@ def _run(guards: list[Guard], workspace: Path, on_event: OnEvent) -> tuple[list[
     except OrdealError as error:  # The verdicts stand, so they are not thrown away.
         problem = str(error)
     return results, problem
+
+
+def _run_elsewhere(
+    executor: "Executor", guards: list[Guard], workspace: Path, on_event: OnEvent
+) -> tuple[list[GuardResult], str]:
+    from ..core.sharing import share_out
+
+    records = [guard.record for guard in in_running_order(guards)]
+    size = max(-(-len(records) // _MOST_SHARES), 1)
+    shares = [records[at : at + size] for at in range(0, len(records), size)]
+    done = share_out(executor, partial(_run_share, workspace), shares, on_event)
+    results = {result.id: result for share, _ in done for result in share}
+    # Workers on one machine may be in each other's way, which says nothing of the app.
+    unclear = [guard for guard in guards if results[guard.record.id].outcome == "inconclusive"]
+    again, problem = _run(unclear, workspace, on_event)
+    results |= {result.id: result for result in again}
+    return list(results.values()), next(filter(None, (problem, *(p for _, p in done))), "")
+
+
+def _run_share(workspace: Path, records: list[Record]) -> tuple[list[GuardResult], str]:
+    return _run(load_guards(records, workspace, to_run=True), workspace, ignore)
 
 
 def _parse_shard(shard: object) -> tuple[int, int]:

@@ -1,13 +1,14 @@
-"""Running guards one after another, with as few builds and stacks as they allow."""
+"""Running guards with as few builds as they allow, and side by side where they share a stack."""
 
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from ..compose import ComposeConfig, ReplayResult
-from ..compose.attempts import count_matches
+from ..compose.attempts import count_matches, is_about_time
 from ..compose.perform.harness import Harness
 from ..compose.results.causes import circumstance
 from ..core.errors import OrdealError
@@ -16,6 +17,8 @@ from .behaviour import BehaviourGuard, check_behaviour
 from .loading import Guard
 from .recovery import RecoveryGuard
 from .results import GuardResult, Outcome
+
+_ROUNDS_A_BATCH = 4
 
 
 def in_running_order(guards: Iterable[Guard]) -> list[Guard]:
@@ -46,7 +49,40 @@ class Verifier:
         """Yield each result in turn. Where the machinery fails, that guard is inconclusive."""
         if calls := [guard for guard in guards if isinstance(guard, BehaviourGuard)]:
             yield from check_behaviour(calls, self._workspace)
-        yield from (self._recover(guard) for guard in guards if isinstance(guard, RecoveryGuard))
+        waiting = deque(guard for guard in guards if isinstance(guard, RecoveryGuard))
+        while waiting:
+            # The first guard of a stack runs alone, and so shows that the stack starts.
+            yield self._recover(waiting.popleft())
+            while batch := self._siblings(waiting):
+                yield from self._together(batch)
+
+    def _siblings(self, waiting: deque[RecoveryGuard]) -> list[tuple[RecoveryGuard, Harness]]:
+        """Take the next guards that can use copies of the stack that is up."""
+        harness, batch = self._harness, list[tuple[RecoveryGuard, Harness]]()
+        while harness and waiting and len(batch) < _ROUNDS_A_BATCH * (harness.pool.size - 1):
+            try:
+                sibling = harness.sibling(waiting[0].trace.config)
+            except OrdealError:  # It is reported when the guard runs alone.
+                break
+            if sibling is None:
+                break
+            batch.append((waiting.popleft(), sibling))
+        return batch
+
+    def _together(self, batch: list[tuple[RecoveryGuard, Harness]]) -> Iterator[GuardResult]:
+        def run(pair: tuple[RecoveryGuard, Harness]) -> GuardResult | None:
+            (guard, harness), began = pair, time.monotonic()
+            try:
+                enough = harness.config.replay_attempts
+                replay = count_matches(harness, guard.trace, guard.required, enough=enough, width=1)
+            except OrdealError:
+                return None
+            if replay.status == "error" or any(is_about_time(a.trace) for a in replay.attempts):
+                return None  # Our own load may be to blame.
+            return replace(_judge(guard, replay), seconds=time.monotonic() - began)
+
+        for (guard, _), result in zip(batch, batch[0][1].each(run, batch), strict=True):
+            yield self._recover(guard) if result is None else result
 
     def _recover(self, guard: RecoveryGuard) -> GuardResult:
         began = time.monotonic()
@@ -70,9 +106,10 @@ class Verifier:
         setup = {key: value for key, value in guard.trace.settings.items() if key != "requests"}
         if self._unstartable and self._unstartable[0] == (config.root, setup):
             raise OrdealError(self._unstartable[1])  # Rather than wait out startup_timeout again.
-        if self._harness and not self._harness.switch(config):
+        harness = self._harness and self._harness.sibling(config)
+        if harness is None:
             self.close()
-        harness, self._harness = self._harness, None
+        self._harness = None
         try:
             # An exception leaves through the harness, which takes it down and scrubs the message.
             with self._held.pop_all() as held:

@@ -293,6 +293,7 @@ def test_mutants_name_the_weak_operations(local):
 def test_a_strong_workload_kills_every_mutant(local):
     result = explore(local.config(steps=2, workload_mutations=4))
     assert result.to_dict()["mutations"] == {"killed": 4, "survived": 0, "inconclusive": 0}
+    assert result.mutations.certain > 0 and "cannot survive" in " ".join(result.summary().split())
     assert len({(m.operation, m.service) for m in result.mutations.mutants}) > 2
 
 

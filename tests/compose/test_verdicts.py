@@ -1,8 +1,10 @@
 """Outages, readiness and several findings: neither a false green nor a false alarm."""
 
+import json
+
 import pytest
 
-from ordeal import explore, verify
+from ordeal import ComposeConfig, explore, verify
 
 from .conftest import OPEN, SHOW, names
 from .test_workloads import LOGIN, PAGE
@@ -100,6 +102,28 @@ def test_a_value_that_was_there_before_its_write_is_no_green(desk, tmp_path_fact
     file.write_text('{"profile": {"name": "Ada"}}')
     assert "was there before put wrote it" in explore(config).reason
     assert verify(workspace=tmp_path).exit_code == 2
+
+
+def test_a_service_that_has_to_be_killed_is_named_or_breaks_drain(tmp_path, python_image):
+    server = ["python3", "-m", "http.server", "8000"]  # As process 1, it ignores SIGTERM.
+    api = {
+        "image": python_image,
+        "command": server,
+        "ports": ["127.0.0.1::8000"],
+        "stop_grace_period": "1s",
+    }
+    (tmp_path / "compose.yaml").write_text(json.dumps({"services": {"api": api}}))
+    config = ComposeConfig(
+        root=tmp_path,
+        base_url="http://api:8000",
+        services=["api"],
+        faults=["stop"],
+        requests=[{"path": "/"}],
+        steps=1,
+    )
+    assert "api ignored SIGTERM" in first_line(explore(config))
+    drained = explore(config.replace(drain=["api"], shrink=False, replay_attempts=1))
+    assert drained.failure.message.startswith("api must exit on SIGTERM")
 
 
 def test_runs_that_show_nothing_say_so(desk):

@@ -60,15 +60,19 @@ def _idle_link(trace: Trace) -> str:
     )
 
 
-def there_before(trace: Trace) -> str:
-    """Name a write whose promised value was there on a fresh stack, before it was first sent."""
+def there_before(trace: Trace, read: str | None = None) -> str:
+    """Name a write whose promised value was there on a fresh stack, before it was first sent.
+
+    With `read`, only a value that this operation promises counts.
+    """
     restated, seen = trace.config.workload.restated, set()
     for action in trace.actions if restated else ():
         if isinstance(action, Send) and action.name in restated and action.name not in seen:
             seen.add(action.name)
-            if action.unchanged:
+            if action.unchanged and read in (None, *restated[action.name]):
+                read = read or restated[action.name][0]
                 return (
-                    f"what {restated[action.name][0]} promises was there before {action.name} "
+                    f"what {read} promises was there before {action.name} "
                     "wrote it, so losing that write would not show. Write {unique}, or clear "
                     "the state that outlives a reset"
                 )

@@ -5,7 +5,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from copy import copy
+from typing import Self, TypeVar
 
 from ...core.errors import HarnessError, OrdealError
 from ...core.events import Event, OnEvent
@@ -57,12 +58,11 @@ class Harness:
         self._jobs = Jobs()
         self._leased = False
 
-    def switch(self, config: ComposeConfig) -> bool:
-        """Go on with another workload, if it runs on the same stack. Return whether it does."""
-        if _stack_spec(config, Client(config, find_variables(config))) != self._spec:
-            return False
-        self._adopt(config)
-        return True
+    def sibling(self, config: ComposeConfig) -> Self | None:
+        """Return a harness for another workload on the same stacks, if it runs on the same."""
+        other = copy(self)
+        other._adopt(config)
+        return other if _stack_spec(config, other.client) == self._spec else None
 
     def _adopt(self, config: ComposeConfig) -> None:
         self.config, self.variables = config, find_variables(config)

@@ -32,10 +32,10 @@ def crashes(ground: Ground, survey: Survey) -> Iterator[Trial]:
         ]:
             about = f"losing a reply in {op.name}"
             yield Trial(about, partial(_at_call, op, after_reply(hold), None, 0))
-        seconds, target = survey.seconds.get(op.name, 0.0), kills.get(ground.facts.entry)
-        if target and not points and seconds >= _SLOW_SECONDS:
+        seconds, front = survey.seconds.get(op.name, 0.0), kills.get(ground.facts.entry)
+        if front and not points and seconds >= _SLOW_SECONDS:
             for share in _BLIND_SHARES:
-                yield Trial(f"{target} in {op.name}", partial(_blind, op, target, seconds * share))
+                yield Trial(f"{front} in {op.name}", partial(_blind, op, front, seconds * share))
 
 
 def _at_call(op: Operation, hold: Hold, target: Target | None, turn: int, script: Script) -> Steps:

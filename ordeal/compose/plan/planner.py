@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from random import Random
+from zlib import crc32
 
 from ...core.events import Event, OnEvent
 from ..config import MAX_STEPS, ComposeConfig
@@ -46,6 +47,8 @@ class Plan:
     Args:
         start: How each stack is started.
         without: Operations to leave out, with all that depends on them.
+        share: Which of how many parts of the plan to run. Trials are dealt by their names, so that
+            machines which see different calls still leave none out.
     """
 
     def __init__(
@@ -54,9 +57,10 @@ class Plan:
         on_event: OnEvent,
         start: Start,
         without: Collection[str] = (),
+        share: tuple[int, int] = (0, 1),
     ) -> None:
         self._config, self._on_event, self._start = config, on_event, start
-        self._ops = _usable(config, without)
+        self._ops, self._share = _usable(config, without), share
         self._trials: Iterator[Trial] | None = None
         self._survey, self._lock = Survey(), threading.Lock()
         self._began, self._deadline = 0.0, math.inf
@@ -162,12 +166,15 @@ class Plan:
         def thinned() -> Iterator[Trial]:
             if not cycles:
                 yield from (plain() for _ in self._ops)
+            mine, shares = self._share
             for trial in self._hunt(ground, cycles):
+                if trial.size and crc32(trial.about.encode(errors="replace")) % shares != mine:
+                    continue
                 while cycles and probability and trial.size and random.random() >= probability:
                     yield plain()
                 yield trial
             chance = _FILL_FAULT_PROBABILITY if probability is None else probability
-            while config.steps or self._done < MIN_STEPS:
+            while config.steps or self._done < MIN_STEPS // shares:
                 faulty = cycles and random.random() < chance
                 yield trial_of(random.choice(cycles)) if faulty else plain()
 

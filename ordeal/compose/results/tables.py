@@ -29,7 +29,7 @@ def coverage_blocks(cells: Sequence[Cell], *, folded: bool) -> Iterator[Block]:
     rows = tuple(
         (c.operation, fault_of(c), c.property, Text(c.status, _CELL_TONES[c.status])) for c in cells
     )
-    table = Table(("Operation", "Fault", "Promise", "Status"), rows, _ROWS)
+    table = Table(("Operation", "Fault", "Promise", "Status"), rows, _brief(tally))
     grid = PageOnly((_grid(cells),))
     if folded:
         yield Folded(f"Coverage of the exploration: {counts}", (grid, table))
@@ -42,6 +42,11 @@ def coverage_blocks(cells: Sequence[Cell], *, folded: bool) -> Iterator[Block]:
         )
     else:
         yield from (Heading("Coverage"), Text(counts), grid, table)
+
+
+def _brief(tally: Counter[CellStatus]) -> int:
+    """A terminal shows only the cells that did not pass."""
+    return min(tally["FAIL"] + tally["NOT EXERCISED"], _ROWS) or _ROWS
 
 
 def _grid(cells: Sequence[Cell]) -> Table:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ...core.errors import ConfigError, did_you_mean
 from ...core.secrets import credential_shaped
-from . import templates
+from . import selectors, templates
 from .request import Effect, Request
 from .templates import UNIQUE
 
@@ -173,29 +173,38 @@ class Workload:
         """
         steady = [r for r in self._requests.values() if not (self.ops[r.name].sends or r.setup)]
         reads = [r for r in steady if r.safe and (r.expect_json or r.check)]
-        found = {}
-        for write in steady:
-            if write.does == "write" and not self._varies(write):
-                sent = set(_leaves([write.json, write.form, write.body]))
-                found[write.name] = tuple(
-                    read.name
-                    for read in reads
-                    if {*self.fixed, *write.capture}.issuperset(self.ops[read.name].needs)
-                    and (
-                        sent & {*_leaves(list(read.expect_json.values()))}
-                        or self.expected(read.name) & {*write.capture}
-                        or (write.method in ("PUT", "PATCH") and read.path == write.path)
-                    )
-                )
-        return {name: reads for name, reads in found.items() if reads}
+        subjects = {name for op in self.flow for name in op.subjects}
+        found = {
+            write.name: tuple(read.name for read in reads if self._restates(write, read))
+            for write in steady
+            # One that makes a new thing each time always changes something.
+            if write.does == "write" and not (self._varies(write) or subjects & {*write.capture})
+        }
+        return {name: names for name, names in found.items() if names}
+
+    def _restates(self, write: Request, read: Request) -> bool:
+        if not {*self.fixed, *write.capture}.issuperset(self.ops[read.name].needs):
+            return False
+        same_place = write.method in ("PUT", "PATCH") and read.path == write.path
+        if same_place or self.expected(read.name) & {*write.capture}:
+            return True
+        related = read.requires or self.ops[read.name].family == self.ops[write.name].family
+        expected = {selectors.split(path)[-1]: value for path, value in read.expect_json.items()}
+        sent = set(_leaves([write.json, write.form, write.body]))
+        values = {value for _, value in sent}
+        return any(leaf in sent or (related and leaf[1] in values) for leaf in _leaves(expected))
 
 
-def _leaves(value: object) -> Iterator[object]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
+def _leaves(value: object, key: str = "") -> Iterator[tuple[str, object]]:
+    """Yield each number and text in a JSON value, after the nearest key."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _leaves(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item, key)
     elif value is not None and not isinstance(value, bool):
-        yield value
+        yield key, value
 
 
 def _ordered(waiting: list[Operation], known: set[str], given: set[str]) -> tuple[Operation, ...]:
