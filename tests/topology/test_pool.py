@@ -88,6 +88,22 @@ def test_expected_leases_are_started_ahead():
     pool.close()
 
 
+def test_a_further_copy_that_cannot_start_only_makes_the_pool_smaller():
+    copies = Many(lambda: len(copies.made) > 1 and copies.made[-1].state == "starting")
+    pool = Pool(copies, 3)
+
+    def borrow():
+        with pool.lease() as stack:
+            return stack
+
+    with ThreadPoolExecutor() as threads:
+        with pool.lease() as first:
+            second = threads.submit(borrow)
+            eventually(lambda: pool.size == 1)
+        assert second.result() is first
+    pool.close()
+
+
 def test_a_pool_of_one_resets_it():
     own = Counted()
     pool = pool_of(own)

@@ -153,10 +153,12 @@ def test_volumes_that_point_at_real_data_are_empty(containers, compose_version):
     lab.file["volumes"] = {
         "outside": {"external": True, "name": f"{lab.name}-outside"},
         "bound": {"driver_opts": bound},
+        "read": {"driver_opts": bound},
     }
-    mounts = ["outside:/data/a", "bound:/data/b"]
+    mounts = ["outside:/data/a", "bound:/data/b", "read:/data/c:ro"]
     lab.services["api"] = lab.app(volumes=mounts, ports=[], environment={"DATA": "/data"})
     stack = lab.up()
+    assert lab.ask(stack, "read", name="c/row") == "precious"
     for name in ("a/row", "b/row"):
         assert lab.ask(stack, "read", name=name) is None
         lab.ask(stack, "write", name=name, text="junk")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ordeal.compose.topology import Process, Unit
+from ordeal.compose.topology import Process, Unit, probe
 from ordeal.compose.topology.docker.private import stack as private
 from ordeal.compose.topology.handshakes import SERVERS
 from ordeal.compose.topology.processes import running
@@ -121,6 +121,17 @@ def test_redis_is_not_ready_while_it_loads(processes):
     stack.restore(DB)
     eventually(lambda: stack.ready(DB))
     assert send("dbsize") == b"600\n"
+
+
+def test_a_server_with_no_port_does_not_hold_a_run_up_for_ever(processes, monkeypatch):
+    if not shutil.which("redis-server"):
+        missing("redis-server")
+    options = "--port", "0", "--unixsocket", "{scratch}/s", "--dir", "{scratch}"
+    processes.processes["db"] = Process(("redis-server", *options))
+    stack = processes.up()
+    assert stack.ready(DB) is False
+    monkeypatch.setattr(probe, "_SERVER_PATIENCE", 0)
+    assert stack.ready(DB) is None
 
 
 def test_mariadb_counts_no_handshake_as_an_error(processes):

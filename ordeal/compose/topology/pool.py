@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Protocol
 
 from ...core.errors import HarnessError, OrdealError
@@ -59,6 +59,10 @@ def default_jobs() -> int:
     return max(1, min(2 * (cores or 1), fitting, _MOST_JOBS))
 
 
+class _OneTooMany(Exception):
+    """A further copy did not start, so those that did will have to do."""
+
+
 class Pool:
     """Lends fresh stacks to any number of threads. Copies are made when they are needed."""
 
@@ -67,7 +71,7 @@ class Pool:
         self._jobs = 1 if copies.alone() else jobs or default_jobs()
         self._changed = threading.Condition()
         self._closing = threading.Lock()
-        self._closed = False
+        self._closed = self._has_started = False
         self._all: list[Topology] = []
         self._fresh: list[Topology] = []
         self._used: list[Topology] = []
@@ -77,7 +81,7 @@ class Pool:
 
     @property
     def size(self) -> int:
-        """How many can work at once. It falls to 1 if the first copy shows that it must."""
+        """How many can work at once. It falls if the copies show that it must."""
         return 1 if self._copies.alone() else self._jobs
 
     @contextmanager
@@ -104,6 +108,11 @@ class Pool:
             self._warm()
 
     def _take(self) -> Topology:
+        while True:
+            with suppress(_OneTooMany):
+                return self._try_to_take()
+
+    def _try_to_take(self) -> Topology:
         with self._changed:
             while True:
                 if self._closed:
@@ -154,8 +163,15 @@ class Pool:
             finally:
                 with self._changed:
                     self._all = [each for each in self._all if each is not stack]
+                    # The machine may have run out of networks, ports or memory.
+                    others = self._has_started and bool(self._all)
+                    if surplus := new and others and isinstance(error, HarnessError):
+                        self._jobs = len(self._all)
                     self._changed.notify_all()
+            if surplus:
+                raise _OneTooMany from error
             raise
+        self._has_started = True
 
     def _warm(self) -> None:
         """Start stacks for the leases that are expected. The lock is held."""
@@ -187,11 +203,11 @@ class Pool:
             failure = error
         with self._changed:
             self._warming -= 1
-            if failure:
+            if not failure:
+                self._fresh.append(stack)
+            elif not isinstance(failure, _OneTooMany):
                 self._failures.append(failure)
                 self._expected = 0
-            else:
-                self._fresh.append(stack)
             self._warm()
             self._changed.notify_all()
 

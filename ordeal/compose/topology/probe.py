@@ -10,7 +10,9 @@ from .handshakes import SERVERS, Server
 
 _FIRST_EPHEMERAL_PORT = 32768
 _AMQP_PORT = 5672
-_PATIENCE_SECONDS = 10.0
+# A port may never be opened, and a server may take clients only on a Unix socket or through TLS.
+_PORT_PATIENCE = 10.0
+_SERVER_PATIENCE = 20.0
 
 
 def program_of(command: str) -> str:
@@ -29,7 +31,7 @@ class Probe:
 
     Attributes:
         serves: Ports that others are known to dial.
-        may_serve: Ports that it declares. It gets a while to open one, as it may never do so.
+        may_serve: Ports that it declares.
         server: What it is, once that has been seen.
     """
 
@@ -37,7 +39,9 @@ class Probe:
     may_serve: set[int] = field(default_factory=set)
     server: Server | None = None
     _had: set[int] = field(default_factory=set)
-    _silent_since: float | None = None
+    _identified: bool = False
+    _was_ready: bool = False
+    _first_asked: float | None = None
 
     def remember(self, listening: Collection[int]) -> None:
         """Note the ports that it has before a fault, and so must have again."""
@@ -53,21 +57,21 @@ class Probe:
         reach: Callable[[int], Address | None],
     ) -> bool | None:
         """`reach` says where a port can be dialled without passing a link, if anywhere."""
-        self.server = self.server or server_among(programs())
+        if not (self.server or self._identified):
+            self.server, self._identified = server_among(programs()), bool(listening)
         if not (self.serves | self._had) <= set(listening):
             return False
-        if listening:
-            self._silent_since = None
-            return self.accepts(listening, reach)
-        if not (self.server or self.may_serve):
+        if listening and self._accepts(listening, reach):
+            self._was_ready = True
+            return True
+        if not (listening or self.server or self.may_serve):
             return None
-        self._silent_since = self._silent_since or time.monotonic()
-        if self.server or time.monotonic() - self._silent_since < _PATIENCE_SECONDS:
-            return False
-        self.may_serve = set()
-        return None
+        # Until it has once been ready, what we expect of it is a guess, which must not stop a run.
+        self._first_asked = self._first_asked or time.monotonic()
+        patience = _SERVER_PATIENCE if self.server else _PORT_PATIENCE
+        return False if self._was_ready or time.monotonic() - self._first_asked < patience else None
 
-    def accepts(self, ports: Collection[int], reach: Callable[[int], Address | None]) -> bool:
+    def _accepts(self, ports: Collection[int], reach: Callable[[int], Address | None]) -> bool:
         """Shake hands on each port whose protocol is known."""
         known = {each.port: each for each in SERVERS if each.port in ports}
         if self.server and not known:

@@ -71,9 +71,8 @@ def ready(
     if ports is None:
         return checked
     reach = partial(_reach, engine, found)
-    if checked:
-        return bool(ports)
-    return member.probe.ready(ports, partial(programs, engine, member), reach)
+    accepts = member.probe.ready(ports, partial(programs, engine, member), reach)
+    return checked if accepts is None else accepts
 
 
 def listening(engine: Engine, found: Data) -> set[int] | None:

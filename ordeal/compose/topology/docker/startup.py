@@ -115,6 +115,8 @@ class Startup:
             state = self.engine.inspect(member.id)["State"]
             if state["Status"] == "exited":
                 raise self._failure(member, f"exited with code {state['ExitCode']} at start")
+            if member.probe.server:
+                return bool(health.ready(self.engine, member, self.timeout, self.cancel))
             if (state.get("Health") or {}).get("Status") == "healthy":
                 return True
             if not health.passes(self.engine, member, self.timeout, self.cancel):
@@ -122,7 +124,7 @@ class Startup:
                 return False
             passing_since.append(time.monotonic())
             waited = passing_since[-1] - passing_since[0]
-            patient = member.probe.server or waited < min(_SET_UP_SECONDS, self.timeout / 3)
+            patient = waited < min(_SET_UP_SECONDS, self.timeout / 3)
             return not (patient and health.still_private(self.engine, member))
 
         if not wait_until(healthy, self.timeout, self.cancel):

@@ -34,8 +34,13 @@ def isolated(
     if not model.legacy:
         data["name"] = name
     data["services"] = {key: data["services"][key] for key in model.services}
+    written = {
+        m.source for service in model.services.values() for m in service.mounts if m.writable
+    }
     data["volumes"] = {
-        key: _volume(volume or {}) | {"labels": dict(labels)}
+        key: volume
+        if volume and volume.get("external") and key not in written
+        else _volume(volume or {}, key in written) | {"labels": dict(labels)}
         for key, volume in (data.get("volumes") or {}).items()
     }
     used = {key for service in model.services.values() for key in service.networks}
@@ -63,10 +68,15 @@ def isolated(
     return Model.of(name, data)
 
 
-def _volume(volume: Data) -> Data:
-    """Drop drivers and their options, which may point at real data. Memory stays memory."""
+def _volume(volume: Data, written: bool) -> Data:
+    """Drop drivers and their options, which may point at real data, unless that is only read."""
     options = volume.get("driver_opts") or {}
-    return {"driver_opts": options} if options.get("type") == "tmpfs" else {}
+    only_read = not written and volume.get("driver", "local") == "local"
+    return (
+        {"driver_opts": options}
+        if options and (only_read or options.get("type") == "tmpfs")
+        else {}
+    )
 
 
 def _network(network: Data, keep_subnet: bool) -> Data:

@@ -240,11 +240,15 @@ class PrivateStack(RunningStack):
         )
 
     def _release(self, *, keep: bool) -> None:
-        self._owner.end()
-        if not keep:
-            if self._labels:
+        try:
+            if keep:
+                self._keep()
+            elif self._labels:
                 leftovers.remove_copy(self._engine, self._owner.run)
-            return
+        finally:
+            self._owner.end()
+
+    def _keep(self) -> None:
         for member in self._members:
             self.restore(member.unit)
         address = self.address(*self._spec.endpoint)

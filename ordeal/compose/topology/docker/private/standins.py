@@ -142,10 +142,10 @@ class Sources:
             source.archive.close()
         if owner := self._owner:
             self._owner = None
-            owner.end()
             try:
                 remove_copy(self._helpers.engine, owner.run)
             finally:
+                owner.end()
                 self._helpers.engine.close()
 
 
