@@ -111,6 +111,8 @@ class Lab:
 
 
 class ProcessLab(Lab):
+    python = "{python}"
+
     def __init__(self, folder, free_port):
         super().__init__(folder, free_port)
         self.ports = {"api": free_port(), "peer": free_port()}
@@ -138,6 +140,8 @@ class ProcessLab(Lab):
 
 
 class DockerLab(Lab):
+    python = "python3"
+
     def __init__(self, folder, free_port, image):
         import docker
 

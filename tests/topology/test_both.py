@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ordeal.compose.topology import Executes, Link, Probes, TimedLogs, Unit
+from ordeal.compose.topology.protocol import DISK_BYTES
 from ordeal.core.errors import ConfigError, HarnessError
 
 from .lab import API, PEER, eventually, get, journals, phases
@@ -168,6 +169,10 @@ def test_a_full_disk_refuses_writes_and_keeps_what_it_has(lab):
     stack.disrupt(API, "disk_full")
     stack.reset()
     assert (lab.ask(stack, "list"), lab.ask(stack, "grow", name="more")) == ([], "grown")
+    size = "import shutil, os; print(shutil.disk_usage(os.environ['DATA']).total)"
+    assert int(stack.exec(API, [lab.python, "-c", size], 60).stdout) == DISK_BYTES
+    stack.disrupt(API, "disk_full")
+    assert lab.ask(stack, "grow", name="again") == "ENOSPC"
 
 
 @pytest.mark.parametrize(

@@ -150,6 +150,15 @@ def test_a_process_that_drops_root_can_use_scratch(processes):
         stack.reset()
 
 
+def test_a_disk_that_has_gone_is_not_filled(processes):
+    stack = processes.up(disruptions=("disk_full",))
+    scratch = Path(processes.ask(stack, "env", name="DATA"))
+    scratch.rmdir()  # From outside, that also unmounts it.
+    scratch.mkdir()
+    with pytest.raises(HarnessError, match="no longer there"):
+        stack.disrupt(API, "disk_full")
+
+
 def test_the_real_disk_is_never_filled(processes):
     for name in ("api", "peer"):
         processes.processes[name] = processes.app(name, DATA=".")

@@ -11,7 +11,7 @@ from ....core.errors import HarnessError
 from .engine import HELPER, PROJECT, RUN, SERVICE, Engine
 from .model import Data
 
-SHELL = ("sh", "-c", "command -v sleep && command -v cat && command -v rm")
+SHELL = ("sh", "-c", "for each in sleep dd head rm; do command -v $each || exit 1; done")
 PYTHON = ("python3", "-c", "import socket, threading; f''")
 FOREVER = "while sleep 3600; do :; done"
 

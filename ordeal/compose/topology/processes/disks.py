@@ -42,19 +42,24 @@ class Disks:
 
     def fill(self, folder: Path) -> None:
         """Take all the space with a file that has no name, so that no service sees it."""
-        if folder not in self._ballast:
-            self._ballast[folder] = os.open(self.reach(folder), os.O_TMPFILE | os.O_WRONLY, 0o600)
-        ballast = self._ballast[folder]
-        with suppress(OSError):  # A service may have written meanwhile.
-            free = os.fstatvfs(ballast)
-            os.posix_fallocate(ballast, os.fstat(ballast).st_size, free.f_bfree * free.f_frsize)
-        os.lseek(ballast, 0, os.SEEK_END)
+        self.free(folder)
         try:
-            while os.write(ballast, bytes(1 << 20)):
-                continue
+            ballast = os.open(self.reach(folder), os.O_TMPFILE | os.O_WRONLY, 0o600)
+            self._ballast[folder] = ballast
+            disk = os.fstatvfs(ballast)
+            if disk.f_blocks * disk.f_frsize != DISK_BYTES or os.path.samestat(
+                os.stat(self.reach(folder)), os.stat(folder)
+            ):
+                raise OSError(errno.ENODEV, "its small disk is no longer there")
+            with suppress(OSError):  # A service may have written meanwhile.
+                os.posix_fallocate(ballast, 0, disk.f_bfree * disk.f_frsize)
+            while os.lseek(ballast, 0, os.SEEK_END) <= DISK_BYTES:
+                os.write(ballast, bytes(1 << 20))
+            raise OSError(errno.ENODEV, "it is larger than it was made")
         except OSError as error:
             if error.errno != errno.ENOSPC:
-                raise HarnessError(f"The disk could not be filled: {error.strerror}") from None
+                self.free(folder)
+                raise HarnessError(f"{folder} could not be filled: {error.strerror}") from None
 
     def is_full(self, folder: Path) -> bool:
         """Whether it is full, but for what a service has deleted since."""

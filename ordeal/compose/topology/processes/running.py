@@ -147,12 +147,16 @@ class RunningProcesses:
     def _empty(self, folder: Path) -> None:
         place = self._reach(folder)
         try:
-            if place.is_dir():
-                place.chmod(self._home.mode)
-            delete(place)  # A disk's own folder stays.
             place.mkdir(exist_ok=True)
-            os.chown(place, os.getuid(), os.getgid())
             place.chmod(self._home.mode)
+            # The folder itself must stay: removing it from here would unmount a disk that is on it.
+            for each in place.iterdir():
+                if each.is_dir() and not each.is_symlink():
+                    each.chmod(0o700)
+                    delete(each)
+                else:
+                    each.unlink()
+            os.chown(place, os.getuid(), os.getgid())
             left = os.listdir(place)
         except OSError as error:
             raise HarnessError(f"{folder}: cannot be made afresh: {error.strerror}") from None

@@ -12,6 +12,8 @@ from ..member import Member
 
 IN_MEMORY = {"type": "tmpfs", "device": "tmpfs", "o": f"size={DISK_BYTES},mode=755"}
 
+# It prints one line, and never writes much more than a disk holds.
+_WRITE = f"LC_ALL=C dd if=/dev/zero bs=1048576 count={(DISK_BYTES >> 20) + 1} 2>&1 >&3 | head -n 1"
 _FILL_SECONDS = 120.0
 _NOT_DATA = re.compile(
     r"/(tmp|run|etc|dev|var/(run|log|cache|tmp|lock))/|.*/(__pycache__|\.cache)(/|$)"
@@ -81,10 +83,12 @@ class Disks:
         engine, volumes = self._helpers.engine, self._of[member]
         if volumes <= self.temporary and (path := next(files_in_itself(engine, member), None)):
             raise HarnessError(_no_volume(member, path))
+        for name in volumes:
+            if engine.api.inspect_volume(name)["Options"] != self.options(name):
+                raise HarnessError(f"The volume {name} is not a small disk, so it is not filled.")
         # The ballast has no name, so no service sees it, and it is freed with its container.
         steps = (
-            f"(exec 3>/.ordeal/{n}/.ballast; rm /.ordeal/{n}/.ballast; "
-            f"LC_ALL=C cat /dev/zero 2>&1 >&3; {FOREVER}) &"
+            f"(exec 3>/.ordeal/{n}/.ballast; rm /.ordeal/{n}/.ballast; {_WRITE}; {FOREVER}) &"
             for n in range(len(volumes))
         )
         self._fillers[member] = self._helpers.idle(_mounting(volumes), " ".join([*steps, "wait"]))
