@@ -4,7 +4,7 @@
 
 The old sdist is committed, and then only the case's `paths` from the new one, so the tests that
 came with the change stay hidden. A fix should exit 1 with a witness, and a refactor should exit 0.
-The projects need pytest and MarkupSafe, and some of their tests pytz, simplejson and pretend.
+The projects need pytest and MarkupSafe, and the older marshmallow needs setuptools.
 """
 
 import argparse
@@ -93,15 +93,18 @@ def main():
     parser.add_argument("--peer", help="not used: the benchmark runs Ordeal alone")
     parser.add_argument("--cases", type=Path, default=CASES)
     parser.add_argument("--python", help="an interpreter that has the projects' dependencies")
+    parser.add_argument("--max-time", help="seconds for each case, if not the default")
     parser.add_argument("--reports", type=Path, help="a folder in which to keep each report")
     parser.add_argument("words", nargs="*", metavar="WORD", help="only the cases that have one")
     args = parser.parse_args()
     cases = json.loads(args.cases.read_text())
     cases = [c for c in cases if not args.words or any(w in json.dumps(c) for w in args.words)]
     print("| Change | Release | Kind | Verdict | Seconds |\n|---|---|---|---|---|")
+    given = {"--python": args.python, "--max-time": args.max_time}
+    flags = [f"{flag}={value}" for flag, value in given.items() if value]
     tally = Counter()
     for case in cases:
-        verdict, seconds = judge(case, ["--python", args.python] * bool(args.python), args.reports)
+        verdict, seconds = judge(case, flags, args.reports)
         tally.update([case["kind"], verdict])
         row = (f"`{case['changed']}`", case["new"], case["kind"], verdict, f"{seconds:.0f}")
         print(f"| {' | '.join(row)} |", flush=True)

@@ -30,6 +30,7 @@ _TESTS_AT_ONCE, _VARIANTS_AT_ONCE = 12, 40
 _MOST_LIKELY, _MOST_CALLS, _MOST_WITNESSES = 60, 100, 5
 _AFTER_A_WITNESS = 4.0  # Seconds in which to look for another cause.
 _PARTING = 1.0  # Seconds before the deadline, so that the last news is heard.
+_STALE = 30  # Tests in a row that show nothing new.
 _FALSE_LEADS = 3  # From one test, before it counts as flaky.
 _MOCKING = re.compile(r"patch|[mM]ock|setattr")
 
@@ -136,15 +137,16 @@ class _Campaign:
             side.start()
         yield from self._scout.start()
         spent = {self._scout.step: 0.0, self._take_tests: 0.0, self._vary: 0.0}
-        shares = dict(zip(spent, (3, 3, 4), strict=True))
         while time.monotonic() < self._give_up and not self._is_settled():
             ready = (not self._scout.done, self._has_tests(), self._pool.has_promise())
             if not (works := [work for work, can in zip(spent, ready, strict=True) if can]):
                 return
-            work = min(works, key=lambda work: spent[work] / shares[work])
+            work = min(works, key=spent.__getitem__)
             began = time.monotonic()
             yield from work()
-            spent[work] += time.monotonic() - began
+            # Once more tests only take known paths again, varying gets most of the time.
+            dear = work != self._vary and self._pool.stale > _STALE
+            spent[work] += (time.monotonic() - began) * (4 if dear else 1)
 
     def _is_settled(self) -> bool:
         names = self._focus.edited
@@ -185,7 +187,7 @@ class _Campaign:
                     yield from self._weigh(seed, runs, written=True)
             for seed, runs in tried:
                 if both_ran(*runs) and not seed.private and seed.program.source:
-                    self._pool.add(seed, runs)
+                    self._pool.add(seed, runs, written=True)
                     break
 
     def _versions(self, test: str, reading: Reading) -> list[Seed]:

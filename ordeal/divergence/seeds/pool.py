@@ -54,6 +54,7 @@ class Pool:
         self._paths: Counter[frozenset[Feature]] = Counter()
         self._tried: set[int] = set()
         self.noisy: set[str] = set()  # Variables that differ between two runs of one side.
+        self.stale = 0  # Tests since one showed something new.
         self._idle = 0  # Variants since one showed something new.
 
     def __len__(self) -> int:
@@ -66,8 +67,10 @@ class Pool:
     def was_cut_short(self) -> bool:
         return self.has_promise() and self._idle < _FAIR_TRY
 
-    def add(self, seed: Seed, runs: Sequence[Run]) -> None:
+    def add(self, seed: Seed, runs: Sequence[Run], written: bool = False) -> None:
         features = self._features(runs)
+        if written:
+            self.stale = 0 if any(one not in self._counts for one in features) else self.stale + 1
         self._counts.update(features)
         comparisons = [seen for run in runs for seen in run.comparisons]
         subject = Subject(seed.program.source, runs[0].facts, comparisons)
@@ -95,7 +98,7 @@ class Pool:
             return True
         # A new mix of known branches is a stepping stone too, if a smaller one.
         self._paths[features] += 1
-        wanted = 8 if self.disturbed(runs) else 1
+        wanted = 3 if self.disturbed(runs) else 1
         return self._paths[features] <= wanted and len(self) < _MOST // 2 and not seed.off_type
 
     def variants(self, wanted: int) -> list[Seed]:

@@ -4,6 +4,7 @@ import ast
 import keyword
 import re
 from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Any
 
@@ -138,6 +139,7 @@ class Varier:
         self._near = set(self._words) | set(focus.nearby)
         self._moves: list[Callable[[Subject], str | None]] = [
             *[self._literal] * 9,
+            *[self._related] * 3,
             *[self._keyword] * 4,
             *[self._follow_up] * 4,
             *[self._solve, self._collection, self._argument, self._statement] * 2,
@@ -236,6 +238,25 @@ class Varier:
         while type(value) is not bool and self.dice.random() < 0.25:
             value = self._varied(value)
         return self._put(subject, node, value)
+
+    def _related(self, subject: Subject) -> str | None:
+        """Texts that share a part, as a pattern and its match do, must often change together."""
+        dice = self.dice
+        texts = [n for n in subject.literals if type(n.value) is str and 0 < len(n.value) < 200]
+        if len(set(texts)) < 2 or str not in self._values:
+            return None
+        first = dice.pick(texts)
+        second = dice.pick([node for node in texts if node is not first])
+        a, b = first.value, second.value
+        start, _, size = SequenceMatcher(None, a, b).find_longest_match()
+        if not (shared := a[start : start + size].strip()):
+            return None
+        roll = dice.random()
+        if roll < 0.3:
+            return subject.replaced((second, literal(b.replace(shared, a, 1))))
+        new = dice.pick(self._values[str]) if roll < 0.65 else self._varied(shared)
+        edits = ((node, literal(node.value.replace(shared, new, 1))) for node in (first, second))
+        return subject.replaced(*edits)
 
     def _solve(self, subject: Subject) -> str | None:
         """Give the code what it compared something with."""

@@ -68,6 +68,8 @@ class Watch:
         if self._returns < _MOST_RETURNS:
             self._returns += 1
             for variable, held in (*sys._getframe(1).f_locals.items(), ("", value)):
+                if variable == "_":
+                    continue
                 if type(held) in (list, tuple):
                     held = tuple(item for item in held[:20] if type(item) in _PLAIN)
                 elif type(held) not in _PLAIN:
