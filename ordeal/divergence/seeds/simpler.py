@@ -52,6 +52,8 @@ def tidied(text: str) -> str:
     for node in ast.walk(tree):
         if isinstance(body := getattr(node, "body", None), list):
             body[:] = [s for s in body if not isinstance(s, ast.Pass)] or [ast.Pass()]
+        if isinstance(otherwise := getattr(node, "orelse", None), list):
+            otherwise[:] = [s for s in otherwise if not isinstance(s, ast.Pass)]
     kept: list[ast.stmt] = []
     for statement in tree.body:
         if not isinstance(statement, IMPORTS) or ast.dump(statement) not in map(ast.dump, kept):
@@ -83,6 +85,8 @@ def _statements(source: Source, hints: Hints) -> Groups:
         body = getattr(holder, "body", [])
         if body and not isinstance(holder, DEFINITIONS):
             yield [source.replaced((holder, unparse(body))), *_first_turn(source, holder)]
+        if otherwise := getattr(holder, "orelse", None):
+            yield [source.replaced((holder, unparse(otherwise)))]
         if len(body) > 3:
             yield (
                 source.replaced(*((s, "pass") for s in body if s not in kept))

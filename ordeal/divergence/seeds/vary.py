@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
+from string import punctuation, whitespace
 from typing import Any
 
 from ..inputs.numbers import Integer, Real
@@ -204,10 +205,11 @@ class Varier:
     def _inflated(self, text: str) -> str:
         """Repeat or nest a part, to about a size that the code mentions."""
         dice = self.dice
-        times = dice.pick([2, 3, *dice.hints.sizes]) + dice.pick((0, 1, 2))
+        times: int = dice.pick([2, 3, *dice.hints.sizes]) + dice.pick((0, 1, 2))
         pairs = list(_BRACKETED.finditer(text))
         if pairs and dice.random() < 0.5:
-            start, end = dice.pick(pairs).span()
+            found: re.Match[str] = dice.pick(pairs)
+            start, end = found.span()
             return (
                 text[:start]
                 + text[start] * times
@@ -249,7 +251,7 @@ class Varier:
         second = dice.pick([node for node in texts if node is not first])
         a, b = first.value, second.value
         start, _, size = SequenceMatcher(None, a, b).find_longest_match()
-        if not (shared := a[start : start + size].strip()):
+        if not (shared := a[start : start + size].strip(whitespace + punctuation)):
             return None
         roll = dice.random()
         if roll < 0.3:

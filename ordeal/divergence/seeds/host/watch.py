@@ -67,7 +67,8 @@ class Watch:
     def _left(self, name: str, value: object) -> object:
         if self._returns < _MOST_RETURNS:
             self._returns += 1
-            for variable, held in (*sys._getframe(1).f_locals.items(), ("", value)):
+            values: dict[str, Any] = {**sys._getframe(1).f_locals, "": value}
+            for variable, held in values.items():
                 if variable == "_":
                     continue
                 if type(held) in (list, tuple):
