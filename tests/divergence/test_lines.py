@@ -110,6 +110,21 @@ CASES = {
         f"import hashlib\ndef f(s: str):\n    if {HARD}«¦ and len(s) > 3»:\n        return 1",
     ),
     "operand": (2, f"import hashlib\ndef f(s: str): return «1¦2» if {HARD} else 0"),
+    "idle_operand": (
+        2,
+        f"import hashlib\ndef f(s: str, t: int): return t > 0«¦ and not {HARD}» and t < 9",
+    ),
+    "idle_condition": (
+        2,
+        f"import hashlib\ndef f(s: str):\n    «¦if not {HARD}:\n        »return 1",
+    ),
+    "other_data": (
+        2,
+        "import hashlib\n_KEY = '«ab¦cd»' * 16\n"
+        "def f(s: bytes): return hashlib.md5(s).hexdigest() == _KEY",
+    ),
+    "same_data": (0, "_KINDS = «[1, 2]¦{2, 1}»\ndef f(n: int): return n in _KINDS"),
+    "merged": (0, "def f(a: int):\n    if a > 0«:\n        if¦ and» a < 9:\n            return 1"),
     "unread_constant": (
         2,
         f"import hashlib\n_N = «1¦2»\ndef f(s: str):\n    if {HARD}:\n        return _N",

@@ -37,6 +37,7 @@ class Change:
         callers: How far each function or class is from it.
         acts: On import it does more than bind names, as a bare call does.
         arms: Its new operands that run only on some condition, as in `a if b else c`.
+        links: Its new operands of `and` and `or`, each with the next, which it must once cut off.
     """
 
     place: Place
@@ -49,6 +50,7 @@ class Change:
     callers: dict[Home, int] = field(default_factory=dict)
     acts: bool = False
     arms: frozenset[Arm] = frozenset()
+    links: frozenset[tuple[Arm, Arm]] = frozenset()
 
     @property
     def is_idle(self) -> bool:
@@ -170,7 +172,7 @@ class Changes:
                     touched[side] += imports
                 elif effects := self._projects[side].effects_of_importing(scope, imports[0]):
                     self._add_effects(side, scope, imports[0], effects)
-            known = {part[0] for s in touched[1 - side] for part in (*s.lambdas, *s.arms)}
+            known = {part[0] for s in touched[1 - side] for part in (*s.lambdas, *s.arms, *s.links)}
             self._add_all(side, scope, touched[side], known, by_value=not fields)
 
     def _add_effects(
@@ -226,8 +228,16 @@ class Changes:
             elif scope.kind == "function":
                 change = self._in_call(side, scope, statement, name, inner)
                 if statement is not scope.header and statement.kind not in _DEFINITIONS:
-                    new = (arm[1:] for arm in statement.arms if arm[0] not in known)
-                    change = replace(change, arms=frozenset((side, scope.path, *at) for at in new))
+                    file = side, scope.path
+                    arms = {
+                        (*file, line, at) for text, line, at in statement.arms if text not in known
+                    }
+                    links = {
+                        ((*file, *a), (*file, *b))
+                        for text, a, b in statement.links
+                        if text not in known
+                    }
+                    change = replace(change, arms=frozenset(arms), links=frozenset(links))
             else:
                 change = self._on_import(side, scope, statement, name, inner, by_value)
             self.all.append(change)

@@ -13,7 +13,7 @@ import resource
 import socket
 import time
 import traceback
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -36,8 +36,9 @@ from ..search.goal import Goal
 from ..search.referee import Referee
 from ..values.names import name_of
 from .elsewhere import Elsewhere, Lost
-from .job import Compared, Job, Key, Place, Plan, Task, option_name
+from .job import Arm, Compared, Job, Key, Place, Plan, Task, option_name
 from .library import Library
+from .outline import WHOLE
 from .surface import SETTER
 from .survey import fits, make_plan
 from .world import Site, World
@@ -210,7 +211,6 @@ class _Driver:
         def at(features: Sequence[Iterable[int]]) -> frozenset[Place]:
             return frozenset(places[s][f] for s in (0, 1) for f in features[s] if f in places[s])
 
-        files = {path for _, path, _ in job.spans}
         record = conclude(found, setting)
         fresh = record.status == "divergent" and found.replay is not None and found.replay.stable
         return Compared(
@@ -220,12 +220,7 @@ class _Driver:
             exercised=at(found.exercised),
             witnessed=at(found.witnessed) if fresh else frozenset(),
             accepted=frozenset() if fresh else at(found.witnessed),
-            arms=tuple(
-                ((side, path, arm.line, arm.column), arm.feature in found.exercised[side])
-                for side, profile in enumerate(profiles)
-                for arm in profile.arms
-                if (path := arm.file.removeprefix(self._folders[side] + os.sep)) in files
-            ),
+            arms=tuple(self._counts(profiles, places, found)),
             unseen=tuple(
                 (places[side][feature], reason)
                 for side in (0, 1)
@@ -233,6 +228,17 @@ class _Driver:
                 if feature in places[side]
             ),
         )
+
+    def _counts(
+        self, profiles: Sequence[Profile], places: Sequence[Mapping[int, Place]], found: Examination
+    ) -> Iterator[tuple[Arm, int]]:
+        files = {path for _, path, _ in self._job.spans}
+        for side, profile in enumerate(profiles):
+            times = found.exercised[side]
+            yield from (((*place, WHOLE), times[f]) for f, place in places[side].items())
+            for arm in profile.arms:
+                if (path := arm.file.removeprefix(self._folders[side] + os.sep)) in files:
+                    yield (side, path, arm.line, arm.column), times[arm.feature]
 
     def _examine(
         self,

@@ -45,7 +45,11 @@ def extent_of(
         if not path.endswith(".py") and not layout.is_aside(path)
     }
     changes = Changes(projects, sources, data)
-    judged = [change for change in changes.all if not matches(change.name, exclude)]
+    judged = [
+        change
+        for change in changes.all
+        if not any(matches(n.replace(":", "."), exclude) for n in (change.name, *change.values))
+    ]
     if not target:
         readers = (path for change in judged if change.kind == "file" for path, _ in change.callers)
         near = {path for change in judged for path, _ in change.callers}

@@ -71,6 +71,7 @@ class Imported(NamedTuple):
         lines: Those that ran in the files that matter, each as a file and a number.
         values: For `Job.values`: a digest, which starts with "module" for a module. It is empty
             if the value cannot be seen whole, and missing if there is no such name.
+        data: For those that are plain data, a digest that ignores order and kinds of container.
         dispatched: Those of them that are methods which override another, or which a computed
             name could find.
         variables: The environment variables that the project read.
@@ -79,6 +80,7 @@ class Imported(NamedTuple):
 
     lines: frozenset[tuple[str, int]] = frozenset()
     values: dict[str, str] = {}  # noqa: RUF012
+    data: dict[str, str] = {}  # noqa: RUF012
     dispatched: frozenset[str] = frozenset()
     variables: frozenset[str] = frozenset()
     refused: frozenset[str] = frozenset()
@@ -125,8 +127,7 @@ class Compared(NamedTuple):
         reached: Those that it could have run.
         accepted: Those that a reviewed witness ran.
         unseen: Those that ran and were not compared, with why.
-        arms: Whether each conditional operand in them was exercised. None for a test, which sees
-            only lines.
+        arms: On how many inputs each of them, and each conditional operand, was exercised.
     """
 
     name: str
@@ -137,7 +138,7 @@ class Compared(NamedTuple):
     witnessed: frozenset[Place] = frozenset()
     accepted: frozenset[Place] = frozenset()
     unseen: tuple[tuple[Place, Reason], ...] = ()
-    arms: tuple[tuple[Arm, bool], ...] | None = ()
+    arms: tuple[tuple[Arm, int], ...] = ()
 
 
 def option_name(name: str) -> str:

@@ -37,14 +37,13 @@ class Ledger:
         self.witnesses: list[Compared] = []
         self._accepted: dict[Place, str] = {}
         self._unseen: dict[Place, Reason] = {}
-        self._arms: dict[Arm, bool] = {}
-        self._tested: set[Place] = set()
+        self._arms: dict[object, dict[Arm, int]] = {}
+        self._all_ways: set[Change] = set()
 
     def add(self, result: Compared) -> None:
-        if result.arms is None:
-            self._tested |= result.exercised
-        for arm, taken in result.arms or ():
-            self._arms[arm] = taken or self._arms.get(arm, False)
+        counts = self._arms.setdefault(result.arms, {})
+        for arm, times in result.arms:  # Statements may share a line.
+            counts[arm] = max(times, counts.get(arm, 0))
         for place in result.exercised:
             self._exercised[place][result.name] = None
         for place in result.accepted:
@@ -104,18 +103,36 @@ class Ledger:
         return not self.blamed_at(change).isdisjoint(self._witnessed)
 
     def times_exercised(self, change: Change) -> int:
-        """By how many functions and tests."""
+        """By how many functions and tests. Data that differs is settled only by a witness."""
+        return 0 if self._holds_other_data(change) else self._times_run(change)
+
+    def _times_run(self, change: Change) -> int:
         counts = [len(self._exercised.get(place, ())) for place in change.needs]
         some = (
             [max(len(self._exercised.get(p, ())) for p in change.one_of)] if change.one_of else []
         )
         if change.kind != "call":
             return min([*counts, *some], default=0)
-        whole = (
-            all(self._arms.get(arm, True) for arm in change.arms) or change.place in self._tested
-        )
-        called = min(counts, default=0) if whole else 0
+        called = min(counts, default=0) if self._went_every_way(change) else 0
         return max([called, *some]) if self._ran_on_import(change) else called
+
+    def _went_every_way(self, change: Change) -> bool:
+        """Whether each new operand has run, and has once settled its `and` or `or`."""
+        seen = self._arms.values()
+        if change in self._all_ways or (
+            all(any(one.get(arm) for one in seen) for arm in change.arms)
+            and all(any(one.get(a, 0) > one.get(b, 0) for one in seen) for a, b in change.links)
+        ):
+            self._all_ways.add(change)
+        return change in self._all_ways
+
+    def _holds_other_data(self, change: Change) -> str:
+        """Return a name that is known to have another value, which some function reads."""
+        for name in change.values if change.kind == "import" and change.needs else ():
+            old, new = (side.data.get(name) for side in self._imported)
+            if old and new and old != new:
+                return name.replace(":", ".")
+        return ""
 
     def mark(self, change: Change) -> Marked:
         if self.is_settled_by_import(change):
@@ -136,6 +153,9 @@ class Ledger:
             if change.is_idle and not self._is_loaded(change):
                 return Marked("unused", "no code of both revisions refers to it")
             return Marked("not reached", "it does not run on import here.")
+        if self._times_run(change) and (name := self._holds_other_data(change)):
+            told = f"{name} has another value, and no input showed what that does. {_SHOW}"
+            return Marked("not compared", told)
         if self.times_exercised(change):
             return Marked(
                 "exercised",

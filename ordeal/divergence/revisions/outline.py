@@ -9,9 +9,11 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Literal
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+WHOLE = 1 << 20
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
@@ -31,6 +33,8 @@ class Statement:
         lambdas: The text and line of each lambda's body.
         arms: The text, line and column of each operand that runs only on some condition. A
             negative column stands for a condition with no `else` turning out false.
+        links: For each operand of `and` or `or` but the last: its text, where it is, and where the
+            next one is. A first operand is at the statement itself, in column `WHOLE`.
     """
 
     line: int
@@ -47,6 +51,7 @@ class Statement:
     branches: list["Statement"] = field(default_factory=list)
     lambdas: tuple[tuple[str, int], ...] = ()
     arms: tuple[tuple[str, int, int], ...] = ()
+    links: tuple[tuple[str, tuple[int, int], tuple[int, int]], ...] = ()
 
     @property
     def is_clause(self) -> bool:
@@ -315,6 +320,7 @@ def _describe(node: Any, compared: bool, named: bool = True) -> Statement:
         lambdas = (part for part in nodes if isinstance(part, ast.Lambda))
         statement.lambdas = tuple((_dump(part), part.body.lineno) for part in lambdas)
         statement.arms = tuple(arm for part in (node, *nodes) for arm in _arms(part))
+        statement.links = tuple(link for part in nodes for link in _links(part, statement.line))
     return statement
 
 
@@ -325,6 +331,13 @@ def _arms(node: ast.AST) -> Iterator[tuple[str, int, int]]:
     bare = [node.test] if isinstance(node, ast.If) and not node.orelse else []
     for test in node.ifs if isinstance(node, ast.comprehension) else bare:
         yield f"not {_dump(test)}", test.lineno, -1 - test.col_offset
+
+
+def _links(node: ast.AST, line: int) -> Iterator[tuple[str, tuple[int, int], tuple[int, int]]]:
+    if isinstance(node, ast.BoolOp):
+        places = [(line, WHOLE), *((value.lineno, value.col_offset) for value in node.values[1:])]
+        for value, (here, following) in zip(node.values, pairwise(places), strict=False):
+            yield f"{type(node.op).__name__} {_dump(value)}", here, following
 
 
 def _dump(part: object) -> str:

@@ -33,7 +33,7 @@ from .work import Work
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_RESERVE = 0.05  # Of `max_time`, for the searches to wind up and the report to be made.
+_RESERVE = 0.08  # Of `max_time`, for the searches to wind up and the report to be made.
 
 
 def compare_revisions(

@@ -16,6 +16,7 @@ from .checkouts import Checkouts
 from .git import clean_environment
 from .imports import Entrance
 from .job import Compared, Job
+from .outline import WHOLE
 
 _PARTING_SECONDS = 10
 
@@ -68,7 +69,8 @@ class Seeded:
         while not self._news.empty():
             news = self._news.get()
             if isinstance(news, Exercised):
-                yield Compared(news.test, exercised=news.places, arms=None)
+                arms = sorted([*news.arms, *((*place, WHOLE) for place in news.places)])
+                yield Compared(news.test, exercised=news.places, arms=tuple((a, 1) for a in arms))
             elif isinstance(news, Doubt):
                 reason = Reason("test_differs", f"{news.test}: {news.reason.rstrip('.')}")
                 yield Compared(news.test, unseen=tuple((place, reason) for place in news.places))

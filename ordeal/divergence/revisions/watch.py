@@ -10,6 +10,7 @@ from itertools import islice
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
+from ...core.hashing import sha256_hex
 from ..observe.reach import reach
 from ..observe.source import nested_code
 from ..values.standard import standard
@@ -78,6 +79,23 @@ def digest_of(value: object, checkout: str) -> str:
             return ""
     whole = len(pending) < _MOST_ITEMS
     return reach(value, checkout=checkout).digest if whole else ""
+
+
+def data_in(value: object, checkout: str) -> str:
+    """Return a hash of the text, numbers and patterns in a value, or "" if it holds anything else.
+
+    A list that becomes a set, or a table that is sorted, keeps its hash.
+    """
+    pending: list[Any] = [value]
+    found = set()
+    for part in islice(pending, _MOST_ITEMS):
+        if type(part) in (list, tuple, set, frozenset, dict):
+            pending += part.items() if type(part) is dict else part
+        elif type(part) in ATOMS or (part := standard(part, repr)) is not None:
+            found.add(ascii(part).replace(checkout, ""))
+        else:
+            return ""
+    return sha256_hex(ascii(sorted(found)))
 
 
 def is_dispatched(cls: type, name: str) -> bool:

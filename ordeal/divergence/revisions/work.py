@@ -1,6 +1,8 @@
 """Running the searches and the project's tests side by side, until nothing more can be learnt."""
 
+import os
 import time
+import traceback
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
@@ -111,8 +113,10 @@ class Work:
 
     def _hear(self, news: Compared | Calls | str | Exception) -> None:
         if isinstance(news, Exception):
+            place = traceback.extract_tb(news.__traceback__)[-1]
             self.plan.gaps.append(
-                f"The project's tests were not compared, as ordeal failed: {news!r}"
+                f"The project's tests were not compared, as ordeal failed: {news!r} "
+                f"({os.path.basename(place.filename)}:{place.lineno})"
             )
         elif isinstance(news, str):
             self.notes.append(news)

@@ -180,7 +180,7 @@ class World:
             if module.partition(".")[0] in packages:
                 with suppress(BaseException), self._importing():
                     import_module(module)
-        values, dispatched = {}, set()
+        values, data, dispatched = {}, {}, set()
         for name in self._job.values:
             with suppress(Exception):
                 value, holder = watch.look_up(name)
@@ -190,9 +190,11 @@ class World:
                 ):
                     dispatched.add(name)
                 values[name] = watch.digest_of(value, self._checkout)
+                data[name] = watch.data_in(value, self._checkout)
         return Imported(
             frozenset(self._lines),
             values,
+            data,
             frozenset(dispatched),
             frozenset(self._environment.read),
             frozenset(map(str, self._refused)),

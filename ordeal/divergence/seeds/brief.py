@@ -44,6 +44,7 @@ class Exercised(NamedTuple):
     test: str
     places: frozenset[Place]
     runs: int
+    arms: frozenset[tuple[int, str, int, int]] = frozenset()  # Operands, with their column.
 
 
 class Doubt(NamedTuple):

@@ -229,19 +229,19 @@ class _Campaign:
     def _vary(self) -> Iterator[News]:
         seeds = self._pool.variants(_VARIANTS_AT_ONCE)
         pairs = self._run([Task(seed.program, "compare", seed.limit) for seed in seeds])
-        agreed: Counter[tuple[str, frozenset[Place]]] = Counter()
+        agreed: Counter[Exercised] = Counter()
         novel = []
         for seed, runs in zip(seeds, pairs, strict=False):
             for news in self._weigh(seed, runs, written=False):
                 if isinstance(news, Exercised):
-                    agreed[news.test, news.places] += 1
+                    agreed[news] += 1
                 else:
                     yield news
             if self._is_settled():
                 break
             if self._pool.note(seed, runs):
                 novel.append(seed)
-        yield from (Exercised(test, places, runs) for (test, places), runs in agreed.items())
+        yield from (news._replace(runs=runs) for news, runs in agreed.items())
         studies = self._run([Task(seed.program, "study", seed.limit) for seed in novel])
         for seed, runs in zip(novel, studies, strict=False):
             if both_ran(*runs):
@@ -277,7 +277,8 @@ class _Campaign:
                 return
         if not finding and places and not seed.off_type:
             finished = (run._replace(lines=run.lines - run.unfinished) for run in runs)
-            yield Exercised(test, self._focus.places(*finished) | self._focus.on_import, 1)
+            arms = frozenset((side, *arm) for side, run in enumerate(runs) for arm in run.arms)
+            yield Exercised(test, self._focus.places(*finished) | self._focus.on_import, 1, arms)
 
     def _again(self, seed: Seed) -> Run:
         """Run it at the base once more, in another interpreter."""

@@ -85,6 +85,7 @@ class Run(NamedTuple):
         features: The probes' own numbers for branches, and for how comparisons came out.
         lines: The watched statements that began, by file and first line.
         unfinished: Those of them that always raised before their end.
+        arms: The conditional operands that ran, by file, line and column.
         variables: Digests of the watched functions' locals. They guide, and are no evidence.
     """
 
@@ -98,6 +99,7 @@ class Run(NamedTuple):
     seconds: float = 0.0
     variables: Mapping[str, int] = {}
     unfinished: frozenset[tuple[str, int]] = frozenset()
+    arms: frozenset[tuple[str, int, int]] = frozenset()
 
 
 class Listed(NamedTuple):

@@ -134,6 +134,7 @@ class Performer:
             seconds,
             self._watch.variables,
             self._watch.unfinished(),
+            self._watch.arms(),
         )
 
     def _in_test(self, task: Task, suite: Suite, upcoming: str) -> str:

@@ -32,6 +32,7 @@ class Watch:
         self._lines: dict[int, tuple[str, int]] = {}
         self._ends: dict[int, int] = {}
         self._public: set[str] = set()
+        self._arms: dict[int, tuple[str, int, int]] = {}
         self._returns = 0
         self.variables: dict[str, int] = {}
         self.on_entry: Callable[[str], object] | None = None
@@ -57,6 +58,7 @@ class Watch:
         probed = [function for _, function in chosen] if self._probes else []
         code, statements = instrument_module(tree, loader.path, probed)
         self._lines |= {s.feature: (path, s.first) for s in statements}
+        self._arms |= {a.feature: (path, a.line, a.column) for s in statements for a in s.arms}
         self._ends |= {s.feature: s.done or s.feature for s in statements}
         return code
 
@@ -90,6 +92,9 @@ class Watch:
 
     def lines(self) -> frozenset[tuple[str, int]]:
         return frozenset(self._lines[hit] for hit in PROBE.hits if hit in self._lines)
+
+    def arms(self) -> frozenset[tuple[str, int, int]]:
+        return frozenset(self._arms[hit] for hit in PROBE.hits if hit in self._arms)
 
     def unfinished(self) -> frozenset[tuple[str, int]]:
         hits = PROBE.hits
