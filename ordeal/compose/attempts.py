@@ -85,7 +85,15 @@ def _why_not_clean(recorded: Trace, again: Trace) -> str:
             return f"the request made no call on a link that could be held, not even {now.label}"
     if not recorded.failure:
         return why_unsound(again)
+    if not again.faults and _racers_succeeded(recorded) and not _racers_succeeded(again):
+        return "neither of the raced requests succeeded, so nothing was raced"
     return there_before(again, recorded.failure.action_name)
+
+
+def _racers_succeeded(trace: Trace) -> bool:
+    sends = (action for action in trace.actions if isinstance(action, Send) and action.client)
+    statuses = [send.status or 500 for send in sends]
+    return len(statuses) > 1 and min(statuses) < 400
 
 
 def count_matches(

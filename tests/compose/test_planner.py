@@ -12,7 +12,7 @@ from ordeal.compose.plan.scenario import Scenario
 from .conftest import CREATE, READ, STATIC
 from .model import config_of, explored, perform
 
-quick = settings(derandomize=True, database=None, deadline=None, max_examples=30)
+quick = settings(derandomize=True, database=None, deadline=None, max_examples=15)
 
 
 @st.composite

@@ -95,6 +95,19 @@ def test_the_common_case_takes_one_try():
     assert len(tries) == 1
 
 
+def test_a_shrunk_trace_never_skips_the_wait_for_the_app():
+    def stuck_after_an_unprobed_restart(done):
+        return any(isinstance(action, Restore) and not action.probe for action in done)
+
+    def stuck(done):
+        return any(isinstance(action, Restore) for action in done)
+
+    config = config_of(STATIC, services=["a", "b"])
+    found = explored(config, stuck_after_an_unprobed_restart)
+    shrunk = shrink(found, lambda *candidate: replayed(config, *candidate, stuck), 60).trace
+    assert [action.probe for action in shrunk.actions if isinstance(action, Restore)] == [True]
+
+
 def test_a_spent_budget_is_reported():
     config = config_of(CREATE, READ)
     result = shrink(explored(config, lost_on_kill), lambda steps, _: perform(config, steps), -1)

@@ -57,6 +57,13 @@ def test_a_form_login_is_sent_once_and_its_location_followed(desk):
         assert secret not in result.trace_path.read_text()
 
 
+def test_a_default_header_is_sent_once_its_value_is_captured(desk):
+    login = ECHO | {"name": "login", "setup": True, "body": "abc", "capture": {"key": "json.body"}}
+    keyed = ECHO | {"expect_json": {"json.x-key": "abc"}}
+    requests = login, keyed | {"name": "prepare", "setup": True}, keyed
+    explore(desk("", *requests, headers={"X-Key": "{key}"}, steps=1)).check()
+
+
 def test_a_location_outside_the_stack_is_not_followed(desk):
     away = {"method": "POST", "path": "/away", "capture": {"there": "headers.location"}}
     result = explore(desk("", away, {"path": "{there}"}, shrink=False))

@@ -62,7 +62,7 @@ def _write(targets: Sequence[Target], writes: Sequence[Operation], script: Scrip
     ids = []
     for op, uses in sends:
         ids.append((yield from send_during(script, target, op, uses)))
-    if judged:
+    if judged and not any(script.is_entry(target.service, op) for op in script.reads.all):
         yield from script.read_back(ids)
     for each in targets:
         yield from script.step(Restore(each, config.delay_seconds if fault.hangs else 0.0))

@@ -89,7 +89,7 @@ def drop_namesakes(shape: Shape) -> Candidates:
 
 def drop_pieces(shape: Shape) -> Candidates:
     """Drop halves, then quarters, and so on, of the calls and the episodes."""
-    pieces = [{id} for id in shape.calls - shape.needed]
+    pieces = [{id} for id in (shape.calls | (shape.all - shape.inside)) - shape.needed]
     if len(shape.episodes) > 1:
         pieces += [set(episode) for episode in shape.episodes if shape.needed.isdisjoint(episode)]
     pieces.sort(key=min)

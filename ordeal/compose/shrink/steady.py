@@ -39,9 +39,14 @@ def with_long_hang(shape: Shape) -> Sequence[Step] | None:
 
 
 def probing(shape: Shape) -> Sequence[Step]:
-    """Have a recovery that is blamed for readiness wait for it itself, and not in a later step."""
-    steps, blamed = list(shape.steps), shape.steps[shape.failing]
-    waited = any(isinstance(s.do, Check) and s.do.ready for s in steps[blamed.id :])
-    if isinstance(blamed.do, Restore) and not blamed.do.probe and waited:
-        steps[blamed.id] = structs.replace(blamed, do=structs.replace(blamed.do, probe=True))
+    """Have each recovery wait for the app itself, where a later step did that for it.
+
+    Otherwise dropping that step would leave a trace that fails only because it is too early.
+    """
+    steps = list(shape.steps)
+    for step in shape.steps:
+        if isinstance(do := step.do, Restore) and not do.probe:
+            wait = next((s.id for s in steps[step.id :] if isinstance(s.do, Check)), len(steps))
+            if not do.rest or (shape.failing == step.id and wait < len(steps)):
+                steps[step.id] = structs.replace(step, do=structs.replace(do, probe=True))
     return steps

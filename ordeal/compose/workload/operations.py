@@ -65,13 +65,14 @@ class Workload:
         early = {name for request in requests if request.setup for name in request.capture}
         self.fixed = {*initial, *early} - changing
         shared = set(templates.names(list(headers.values()))) - {UNIQUE}
-        # A request that gives a default header its value goes out without that header.
-        self.ops = {
-            request.name: self._operation(
-                request, set() if request.setup or shared & {*request.capture} else shared
-            )
-            for request in requests
-        }
+        self.ops, known = {}, set(initial)
+        for request in requests:
+            # A default header waits for its value: it is left off the request that captures that,
+            # and off the setup before it.
+            carried = set() if shared & {*request.capture} else shared
+            carried = shared & known if request.setup else carried
+            self.ops[request.name] = self._operation(request, carried)
+            known.update(request.capture if request.setup else ())
         given = {*initial, *early, *changing}
         self.setup = _ordered([op for op in self.ops.values() if op.setup], {*initial}, given)
         rest = [op for op in self.ops.values() if not op.setup]
