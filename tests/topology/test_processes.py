@@ -159,6 +159,17 @@ def test_a_disk_that_has_gone_is_not_filled(processes):
         stack.disrupt(API, "disk_full")
 
 
+def test_a_reset_follows_no_link_out_of_scratch(processes):
+    stack = processes.up()
+    scratch = Path(processes.ask(stack, "env", name="DATA"))
+    (scratch / "link").symlink_to(processes.root)
+    stack.reset()
+    scratch.rmdir()
+    scratch.symlink_to(processes.root)
+    stack.reset()
+    assert (processes.root / "app.py").exists() and not scratch.is_symlink()
+
+
 def test_the_real_disk_is_never_filled(processes):
     for name in ("api", "peer"):
         processes.processes[name] = processes.app(name, DATA=".")

@@ -147,6 +147,8 @@ class RunningProcesses:
     def _empty(self, folder: Path) -> None:
         place = self._reach(folder)
         try:
+            if place.is_symlink():  # What it leads to is not ours to empty.
+                place.unlink()
             place.mkdir(exist_ok=True)
             place.chmod(self._home.mode)
             # The folder itself must stay: removing it from here would unmount a disk that is on it.
