@@ -94,6 +94,8 @@ def make_repository(folder, count):
 def command_seconds(python, folder, target, repeats):
     command = [Path(python).with_name("ordeal"), "diff", target, "--max-examples", "100"]
     command += ["--base-ref", "HEAD~1", "--candidate-ref", "HEAD"]
+    if python == sys.executable:  # The peer has no overall budget, so ours must not end the run.
+        command += ["--max-time", "3600"]
     times = []
     for _ in range(repeats):
         began = time.perf_counter()

@@ -20,6 +20,7 @@ from types import FrameType
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from ..contain import current
+from . import probe
 
 T = TypeVar("T")
 
@@ -75,7 +76,7 @@ class Alarm:
             return
         self._strikes += 1
         if self._strikes > 2:  # A bare `except` swallows it, so raise from the handler's own lines.
-            while frame and frame.f_globals.get("__package__") != __package__:
+            while frame and not _is_supervising(frame):
                 frame.f_trace = _raise_expired
                 frame = frame.f_back
             sys.settrace(lambda *_: None)
@@ -162,6 +163,12 @@ def _serve(jobs: "queue.SimpleQueue[Callable[[], None] | None]") -> None:
     with suppress(Expired):
         while job := jobs.get():
             job()
+
+
+def _is_supervising(frame: FrameType) -> bool:
+    """Whether a frame is ours, and not a probe's, which has compared code above it too."""
+    module = frame.f_globals
+    return module.get("__package__") == __package__ and module is not vars(probe)
 
 
 def _raise_expired(frame: FrameType, event: str, arg: object) -> Any:
