@@ -30,8 +30,8 @@ _STREAMS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr"
 # thread's name, the terminal, and the daemons that look up users and make UUIDs.
 _ROUTINE = re.compile(
     r".*/__pycache__(/[^/]*\.pyc[.\d]*)?|/proc/\d+/task/\d+/comm|/dev/tty"
-    r"|(/var)?/run/(nscd|uuidd|systemd/(userdb|resolve))/.*"
-    r"|/var/lib/(sss/pipes/nss|libuuid/clock[^/]*)"
+    r"|.*/run/(nscd|uuidd|systemd/(userdb|resolve))/.*"
+    r"|.*/var/lib/(sss/pipes/nss|libuuid/clock[^/]*)"
 )
 
 Verdicts = Iterator[Refusal | None]
