@@ -14,6 +14,7 @@ from .attempts import LINGER_SECONDS, is_about_time
 from .check.soundness import never_succeeded
 from .conclusion import Explored
 from .findings import confirm, found_in, why_not_repeatable
+from .history.actions import Send
 from .history.run import Run
 from .history.saving import save_trace
 from .history.steps import Start
@@ -123,6 +124,12 @@ class Exploration:
                 self._parts.pop()
                 self._width, self._plan = 1, self._new_plan()
                 return ""
+            failing = trace.actions[trace.failure.action_index]
+            if not came_back and isinstance(failing, Send) and failing.error == "timeout":
+                return (
+                    f"{failing.name} was once not answered in time, and that came back in no "
+                    "replay. If the machine is busy, raise request_timeout"
+                )
         reason = self._accepted.get(found.id) or self._accepted.get(found.trace.finding_id)
         self._seen.add(found.id)
         self._found.setdefault(found.id, (replace(found, accepted=reason), trace))

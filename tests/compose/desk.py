@@ -85,6 +85,12 @@ def site(handler, method, path, raw):
         return 201, {}
     if path == "/echo":
         return 200, {"body": raw.decode(), **{k.lower(): v for k, v in handler.headers.items()}}
+    if path == "/stall":  # Slow once, ever: the mark is kept outside the stack.
+        mark = Path(os.environ["MARK"])
+        if not mark.exists():
+            mark.touch()
+            time.sleep(60)
+        return 200, {}
     if path == "/slow":
         time.sleep(0.8)
         return 200, {}

@@ -126,6 +126,13 @@ def test_a_service_that_has_to_be_killed_is_named_or_breaks_drain(tmp_path, pyth
     assert drained.failure.message.startswith("api must exit on SIGTERM")
 
 
+def test_one_timeout_that_never_comes_back_is_no_finding(desk, tmp_path):
+    requests = {"path": "/echo"}, {"path": "/stall"}
+    env = {"MARK": str(tmp_path / "mark")}
+    result = explore(desk("", *requests, env=env, steps=2, request_timeout=2, shrink=False))
+    assert result.exit_code == 2 and "raise request_timeout" in result.reason
+
+
 def test_runs_that_show_nothing_say_so(desk):
     missing = {"path": "/nowhere", "expect_status": [200, 404]}
     assert "no request ever succeeded" in explore(desk("", missing, steps=1)).reason

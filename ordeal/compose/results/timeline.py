@@ -32,7 +32,7 @@ def timeline(trace: Trace) -> Timeline:
     clients: dict[int, list[Span]] = defaultdict(list, {0: []})
     links: dict[str, list[Span]] = {link.name: [] for link in config.links}
     services: dict[str, list[Span]] = defaultdict(list)
-    for name in (*config.processes, *trace.stack.images, *config.services, *trace.logs):
+    for name in config.services:
         services.setdefault(name, [])
     # A page cannot show more marks than it has pixels, so a long trace is sampled.
     stride = 1 + len(trace.actions) // _MOST_SPANS
@@ -69,7 +69,7 @@ def timeline(trace: Trace) -> Timeline:
             clients[action.client].append(Span(at, end, sentence(trace, action, failed), tone))
     named = [
         *((f"client {client_name(n)}" if n else "requests", clients[n]) for n in sorted(clients)),
-        *((f"link {name}", spans) for name, spans in links.items()),
+        *((f"link {name}", spans) for name, spans in links.items() if spans),
         *services.items(),
     ]
     return Timeline(tuple(Lane(name, tuple(spans)) for name, spans in named), tuple(windows))
