@@ -134,10 +134,10 @@ def _is_decisive(record: FunctionRecord, own: Sequence[Marked]) -> bool:
     """Whether an inconclusive function holds the verdict back. `own` are its changed lines."""
     if any(marked.is_gap for marked in own) or record.code == "helper_failed":
         return True
-    if record.code in ("lost", "refused"):
+    if record.code in ("lost", "not_repeated", "refused", "unstable"):
         return bool(own)
     # The sides were seen to differ, though not in a way that makes a witness.
-    return record.code not in ("", "unstable") and Reason(cast(Code, record.code)).overrides
+    return bool(record.code) and Reason(cast(Code, record.code)).overrides
 
 
 def _failed_imports(work: Work, marks: Mapping[Change, Marked]) -> tuple[list[str], list[str]]:
