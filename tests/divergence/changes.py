@@ -361,6 +361,14 @@ WITNESSED = {
         def f(x:int): return logging.Formatter('«%(message)s¦%(name)s»')
         """,
     ),
+    "cause dropped": (
+        "exception",
+        """
+        def f(text: str):
+            try: return int(text)
+            except ValueError as error: raise KeyError("bad") from «error¦None»
+        """,
+    ),
     "numbered instances": (
         "result.x",
         """
@@ -534,6 +542,16 @@ UNCLEARED = {
             with open(os.path.expanduser('~/a'),'«a¦w»') as o: o.write(str(t))
         """,
     ),
+    "cache over a global that changes": (
+        "caches what it reads from RATES",
+        """
+        import functools
+        RATES = {"low": 1}
+        «¦@functools.cache»
+        def f(x: bool): return RATES["low"]
+        def set_rate(rate: int): RATES["low"] = rate
+        """,
+    ),
     "write outside": (
         "was stopped from",
         """
@@ -577,7 +595,7 @@ HARMLESS = {
         import collections
         def f(): return collections.defaultdict(«lambda: 0¦int»)
     """,
-    "lru_cache": "import functools\n«¦@functools.cache»\ndef f(x: int): return x * 2",
+    "lru_cache": "import functools\nN = [2]\n«¦@functools.cache»\ndef f(x: int): return x * N[0]",
     "cache on a global object": """
         class Rates:
             def __init__(self): self.base = 2«¦; self._last = {}»

@@ -43,6 +43,8 @@ def _public(error: BaseException) -> dict[str, Any]:
             with suppress(Exception):
                 if not callable(value := getattr(error, name)) or isinstance(value, type):
                     found[name] = value
+    if error.__cause__ is not None:
+        found["__cause__"] = type(error.__cause__)
     if isinstance(error, BaseExceptionGroup):
         found["exceptions"] = list(error.exceptions)
     return found

@@ -49,6 +49,7 @@ class Reach:
         outward: The code may touch files, processes or the network.
         scopes: The namespaces of the modules that it is in or names, by their ids.
         names: Every global or attribute name that it mentions.
+        cached: The functions whose results are memoized.
         stored: The attributes that it assigns on a global.
         objects: The ids of all that was met.
         packages: Those that the callables are from, which are the project even if installed.
@@ -61,6 +62,7 @@ class Reach:
     outward: bool = False
     scopes: dict[int, Any] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)
+    cached: list[FunctionType] = field(default_factory=list)
     stored: set[str] = field(default_factory=set)
     objects: frozenset[int] = frozenset()
     packages: frozenset[str] = frozenset()
@@ -231,6 +233,8 @@ class _Walk:
         elif isinstance(value, cached_property):
             yield value.func
         elif hasattr(type(value), "__wrapped__") or "__wrapped__" in attributes(value):
+            if hasattr(value, "cache_info") and isinstance(value.__wrapped__, FunctionType):
+                self.found.cached.append(value.__wrapped__)
             yield value.__wrapped__
         elif get_args(value):
             yield from get_args(value)

@@ -13,6 +13,7 @@ Code = Literal[
     "helper_failed",
     "hurried",
     "history",
+    "memoized",
     "missing",
     "no_input",
     "none_returned",
@@ -62,6 +63,10 @@ _WORDS: dict[Code, tuple[str, str]] = {
     "helper_failed": ("{0}", ""),
     "history": ("the versions differ only {0}", "To get a witness, wrap that in a function."),
     "hurried": ("time ran out after only a few inputs", "Raise {max_time}."),
+    "memoized": (
+        "only the new version caches what it reads from {0}, which other code changes",
+        'If it cannot go stale, add "globals" to {ignore}.',
+    ),
     "missing": ("on one side, {0}", _SHOW),
     "no_input": ("no input could be run", _SHOW),
     "none_returned": ("none of {0}", _SHOW),
@@ -120,7 +125,7 @@ _OPTIONS = (
 )
 _OVERRIDING = (
     *("closure", "environment", "history", "output", "refused", "reset", "tail", "unseen"),
-    *("endless", "shared", "test_differs", "unstable"),
+    *("endless", "memoized", "shared", "test_differs", "unstable"),
 )
 
 

@@ -14,6 +14,7 @@ from ..values.names import name_of
 from ..values.terms import OMITTED, Term
 from .hinted import signature
 from .instrument import Arm, Statement, instrument
+from .memoized import frozen_globals
 from .observation import Kind, Parameter
 from .reach import Reach, constants_of, reach
 from .source import definition
@@ -41,6 +42,7 @@ class Profile(NamedTuple):
         reached: The statements of all that it can reach, its own included.
         held: The labels of the globals that this side has, whether or not it changes them.
         local_time: It may depend on the time zone of the machine.
+        frozen: Changing globals that it reads through a memoized function.
     """
 
     source: Source
@@ -51,6 +53,7 @@ class Profile(NamedTuple):
     digest: str
     held: frozenset[str] = frozenset()
     local_time: bool = False
+    frozen: frozenset[str] = frozenset()
 
     @property
     def arms(self) -> tuple[Arm, ...]:
@@ -234,6 +237,7 @@ class Subject:
             self.reach.digest,
             self.places.labels | held_by(self.reach, self.checkout),
             not _LOCAL_TIME.isdisjoint(self.reach.names),
+            frozen_globals(self.reach.cached),
         )
 
 

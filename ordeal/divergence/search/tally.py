@@ -188,6 +188,10 @@ class Tally:
             self._judge_variables()
         if "globals" not in self._ignored:
             self._judge_resets()
+            if frozen := sorted(self._profiles[1].frozen - self._profiles[0].frozen):
+                why = self.doubts.setdefault("memoized", Reason("memoized", ", ".join(frozen)))
+                for old, new, _ in list(self._paths):
+                    self._paths[old, new, why] += 1
         for trial in () if "sharing" in self._ignored else self._sharing:
             # To hand back an input that needs no work is common. Never to copy is a change.
             what = thaw(dict(trial.new.aside)["shared"])
