@@ -12,7 +12,19 @@ from .replay import Replayer
 from .results.mutants import Mutant, Mutations
 from .results.types import Attempt, ExploreResult, Found, ReplayResult
 from .runner import ComposeRunner
-from .topology import Link, Process, StackFacts, StackPool, Topology, Unit, UnitState
+from .topology import (
+    Executed,
+    Executes,
+    Link,
+    Probes,
+    Process,
+    StackFacts,
+    StackPool,
+    TimedLogs,
+    Topology,
+    Unit,
+    UnitState,
+)
 from .workload.request import Pattern, Request, Upload
 from .workload.session import Session
 
@@ -24,6 +36,8 @@ __all__ = [
     "Check",
     "ComposeConfig",
     "ComposeRunner",
+    "Executed",
+    "Executes",
     "ExploreResult",
     "Failure",
     "Found",
@@ -37,6 +51,7 @@ __all__ = [
     "Op",
     "Outage",
     "Pattern",
+    "Probes",
     "Process",
     "Recovery",
     "Release",
@@ -50,6 +65,7 @@ __all__ = [
     "StackFacts",
     "StackPool",
     "Start",
+    "TimedLogs",
     "Topology",
     "Trace",
     "Unit",

@@ -45,7 +45,7 @@ def circumstance(trace: Trace) -> str:
         return ""
     if not (before := cause(trace)):
         return "; it did not, and no fault was involved"
-    return f"; it did not {'in' if action.client else 'after'} {before}"
+    return f"; that broke in {before}" if action.client else f"; it did not after {before}"
 
 
 def cause_id(trace: Trace) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ...report.document import Block, Heading, Lane, Span, Timeline, Tone
+from ..faults import FAULTS
 from ..history.actions import Check, Hold, Inject, Release, Restore, Send, Start
 from ..history.trace import Trace
 from .story import brief, client_name, sentence
@@ -16,14 +17,13 @@ def timelines(trace: Trace) -> Iterator[Block]:
     whole = timeline(trace)
     yield from (Heading("Timeline"), whole)
     sends = [a for a in trace.actions if isinstance(a, Send) and a.client and not a.stream]
-    if 0 < len(sends) <= 4:
-        start, end = min(s.at for s in sends), max(s.at + s.seconds for s in sends)
+    if not 0 < len(sends) <= 4:
+        return
+    start, end = min(s.at for s in sends), max(s.at + s.seconds for s in sends)
+    if 3 * (end - start) < trace.actions[-1].at - trace.actions[1].at:
         margin = (end - start) / 10
-        view = start - margin, end + margin
-        yield from (
-            Heading("The overlap, close up"),
-            Timeline(whole.lanes, whole.windows, view=view),
-        )
+        yield Heading("The overlap, close up")
+        yield Timeline(whole.lanes, whole.windows, view=(start - margin, end + margin))
 
 
 def timeline(trace: Trace) -> Timeline:
@@ -45,11 +45,11 @@ def timeline(trace: Trace) -> Timeline:
         latest = max(latest, end := at + action.seconds)
         if isinstance(action, Inject):
             injected[action.target] = at
-        elif isinstance(action, Restore):
+        elif isinstance(action, Restore) and action.service:
             tone: Tone = "warn" if action.landed else "plain"
-            began, place = injected[action.target], action.service or "our client"
+            began, place = injected[action.target], action.service
             windows.append(Span(began, at, str(action.target), tone))
-            lanes = links if action.fault.startswith("link_") else services
+            lanes = links if FAULTS[action.fault].scope == "link" else services
             lanes[place] += [
                 Span(began, at, action.fault, tone),
                 Span(at, end, "recovering", "bad" if failed else "plain"),
