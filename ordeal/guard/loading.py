@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..compose import Trace
-from ..core.errors import ConfigError, did_you_mean
+from ..core.errors import ConfigError, did_you_mean, require_posix
 from ..core.files import MANIFEST, read_bytes, shown_path
 from .behaviour import MAX_WITNESS_BYTES, BehaviourGuard
 from .manifest import FOLDERS, Record, read_manifest
@@ -61,6 +61,8 @@ def load_guard(record: Record, workspace: Path) -> Guard:
 
 def load_guards(records: Sequence[Record], workspace: Path, *, to_run: bool) -> list[Guard]:
     """Load them all, or raise one error that has every problem."""
+    if to_run:
+        require_posix("Running guards")
     guards = []
     problems: dict[str, list[str]] = {}
     for record in records:
