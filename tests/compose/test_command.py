@@ -109,7 +109,7 @@ def running(tmp_path, free_port, python_image):
     )
 
     def start(flaw="", **settings):
-        write_config(shop, flaw, **settings)
+        write_config(shop, flaw, fresh_volumes=False, **settings)
         compose("up", "-d")
         return state()
 
@@ -144,7 +144,8 @@ def test_the_users_stack_is_left_as_found(running, cli):
     for fault in ("kill", "stop", "restart", "pause", "partition"):
         dice = random.Random(fault)
         number = dice.choice([signal.SIGINT, signal.SIGTERM])
-        write_config(running, "wedge", faults=[fault], requests=[STATIC], steps=9999)
+        settings = {"requests": [STATIC], "steps": 9999, "fresh_volumes": False}
+        write_config(running, "wedge", faults=[fault], **settings)
         code, _ = interrupt(running, ["-c", HARNESS], number, dice.uniform(0, 0.8))
         assert code == -number
         assert running.state() == before, fault

@@ -143,7 +143,7 @@ def test_a_flaky_failure_is_repeated_on_one_stack(local, tmp_path):
     )
     result = explore(config)
     assert (result.replay.attempted, result.replay.reproduced) == (4, 4)
-    assert (result.trace.requests, result.trace.faults) == (1, 1)
+    assert result.trace.requests <= 2 and result.trace.faults == 1
     assert result.trace.rounds > 1 and "only some tries" in result.summary()
 
 

@@ -7,9 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from msgspec import structs
 
-from ordeal import ComposeConfig, explore, promote, verify
+from ordeal import ComposeConfig, Trace, explore, promote, verify
 
 pytestmark = pytest.mark.slow
 
@@ -32,6 +31,12 @@ LABEL project={name}
 
 def docker(*words):
     return subprocess.run(["docker", *words], capture_output=True, text=True).stdout.split()
+
+
+def copy_of(finding, name, setting):
+    text = finding.path.read_text().replace("read_order", name)
+    text = text.replace('"startup_timeout": 30.0', setting)
+    return Trace.from_bytes(text.encode(), workspace=finding.workspace)
 
 
 def test_the_acceptance_example(tmp_path, python_image):
@@ -65,11 +70,9 @@ def test_the_rebuilt_image_is_what_is_judged(tmp_path, python_image, compose_ver
         make("buggy")
         config = ComposeConfig.load(folder / "ordeal.toml")
         config = config.replace(replay_attempts=1, heal_seconds=0)
-        promote(explore(config))
+        first = promote(explore(config))
         # A second guard, whose stack differs, so that only the build can be shared.
-        place, read, _ = config.requests
-        renamed = [place, structs.replace(read, name="read_again")]
-        promote(explore(config.replace(requests=renamed, startup_timeout=31)))
+        promote(copy_of(first, "read_again", '"startup_timeout": 31.0'))
 
         make("fixed")
         events = []
@@ -83,8 +86,11 @@ def test_the_rebuilt_image_is_what_is_judged(tmp_path, python_image, compose_ver
         theirs = docker("ps", "-q", "--filter", label)
         make("buggy")
         result = verify(result.guards[0].id, workspace=folder)
-        assert result.exit_code == 2
-        assert "out of date" in result.summary()
+        assert result.guards[0].outcome == "reproduced"
+        # On their own containers, a verdict would not be about this code.
+        consent = '"startup_timeout": 30.0, "fresh_volumes": false'
+        result = verify(promote(copy_of(first, "read_there", consent)).id, workspace=folder)
+        assert result.exit_code == 2 and "out of date" in result.summary()
         assert docker("ps", "-q", "--filter", label) == theirs
     finally:
         compose("down", "-t", "0")

@@ -40,7 +40,7 @@ def commit_source(folder, git):
 
 # One test, since the three share an environment that holds only the declared dependencies.
 @pytest.mark.timeout(600)
-def test_a_wheel_an_sdist_and_a_git_url_each_run_the_demo(tmp_path, git):
+def test_a_wheel_an_sdist_and_a_git_url_each_work(tmp_path, git):
     home, dist = tmp_path / "environment", tmp_path / "dist"
     build = sys.executable, "-m", "hatchling", "build", "--directory", dist
     run(*build, cwd=ROOT)
@@ -63,10 +63,10 @@ def test_a_wheel_an_sdist_and_a_git_url_each_run_the_demo(tmp_path, git):
             if path.is_file() and path.suffix != ".pyc"
         )
         assert run(home / "bin/ordeal", "--version", cwd=folder) == f"ordeal {ordeal.__version__}\n"
-        run(python, "-m", "ordeal", "demo", cwd=folder)
         manual = (home / "share/man/man1/ordeal.1").read_text("utf-8")
         assert "ordeal explore" in manual and r"\-\-base\-ref" in manual and "EXIT STATUS" in manual
-        if kind == "wheel":
+        if kind == "wheel":  # The others are seen below to hold the same files.
+            run(python, "-m", "ordeal", "demo", cwd=folder)
             run(python, "-c", "from ordeal import *", cwd=folder)
         pip(home, "uninstall", "--yes", "ordeal-sdk")
     assert package["wheel"] == package["sdist"] == package["git"]

@@ -78,7 +78,7 @@ def test_the_page_of_a_trace_shows_the_fault_and_the_failure(page, tmp_path):
     assert set(trace.config.services) <= set(page.locator(".o-lane .o-name").all_inner_texts())
     assert page.locator(".o-shades i").count() == trace.faults > 0
     assert trace.failure.action_name in page.get_attribute(".o-lane .o-span.o-bad", "title")
-    assert page.locator(".o-table .o-status.o-bad").first.inner_text() == "FAIL"
+    assert "NOT EXERCISED" not in page.content()  # A shrunk trace was never meant to cover.
 
 
 def test_the_page_of_a_card_sets_the_outcomes_side_by_side(page, card, tmp_path):

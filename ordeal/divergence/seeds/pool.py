@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from .focus import Focus
 from .judge import both_ran
@@ -12,7 +13,7 @@ from .vary import Subject, Varier
 
 Feature = tuple[int, int] | str
 
-_MOST, _FAIR_TRY = 600, 2000
+_MOST, _FAIR_TRY, _BOUNDARIES_FOR_EACH = 600, 2000, 16
 _PATIENCE_FOR_EACH, _LEAST_PATIENCE, _MOST_PATIENCE = 150, 400, 6000
 
 
@@ -53,6 +54,7 @@ class Pool:
         self._counts: Counter[Feature] = Counter()
         self._paths: Counter[frozenset[Feature]] = Counter()
         self._tried: set[int] = set()
+        self._due: list[Seed] = []
         self.noisy: set[str] = set()  # Variables that differ between two runs of one side.
         self.stale = 0  # Tests since one showed something new.
         self._idle = 0  # Variants since one showed something new.
@@ -84,6 +86,9 @@ class Pool:
             make = seed.program.test.partition("[")[0], marks_in(seed.program.test)
             seed = replace(seed, limit=0.5 + 10 * seconds)
             self._entries.append(_Entry(seed, subject, features, worth, make))
+            if written and edits:  # Chance alone may never try where a comparison turns.
+                for text in islice(self._varier.at_boundaries(subject), _BOUNDARIES_FOR_EACH):
+                    self._due.append(replace(seed, program=seed.program._replace(source=text)))
 
     def note(self, seed: Seed, runs: Sequence[Run]) -> bool:
         """Count a variant's runs, and return whether they showed something new."""
@@ -111,8 +116,8 @@ class Pool:
             / (20 + entry.tries) ** 0.5
             for entry in self._entries
         ]
-        made = []
-        for entry in dice.choices(self._entries, weights, k=wanted):
+        made, self._due = self._due[: wanted // 2], self._due[wanted // 2 :]
+        for entry in dice.choices(self._entries, weights, k=wanted - len(made)):
             entry.tries += 1
             self._idle += 1
             if variant := self._variant(entry):

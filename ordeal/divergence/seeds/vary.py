@@ -3,7 +3,7 @@
 import ast
 import keyword
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
 from string import punctuation, whitespace
@@ -72,7 +72,7 @@ class Subject(Source):
         self.facts = facts or Facts({}, {}, {})
         self.comparisons = comparisons
 
-    def _is_expected(self, node: Any) -> bool:
+    def is_expected(self, node: Any) -> bool:
         """Whether it is what a check hopes for, or other text that the project never sees."""
         parent = self.parents[node]
         while isinstance(parent, ast.List | ast.Tuple | ast.Dict | ast.Set | ast.UnaryOp):
@@ -94,7 +94,7 @@ class Subject(Source):
     def literals(self) -> list[ast.Constant]:
         """Those that go into the project come several times."""
         every = [n for n in self.all(ast.Constant) if type(n.value) in (*SHAPES, bool)]
-        return [node for node in every for _ in range(1 if self._is_expected(node) else 12)]
+        return [node for node in every for _ in range(1 if self.is_expected(node) else 12)]
 
     @cached_property
     def calls(self) -> list[ast.Call]:
@@ -112,7 +112,7 @@ class Subject(Source):
     def collections(self) -> list[Any]:
         every = self.all(ast.List, ast.Tuple, ast.Set, ast.Dict)
         stores = (n for n in every if not isinstance(getattr(n, "ctx", None), ast.Store | ast.Del))
-        return [node for node in stores if not self._is_expected(node)]
+        return [node for node in stores if not self.is_expected(node)]
 
     @cached_property
     def known(self) -> set[str]:
@@ -163,6 +163,20 @@ class Varier:
         self.off_type = False
         self.dice.recent, self.dice.plain = {}, self.dice.random() < 0.5
         return self.dice.pick(self._moves)(subject)  # type: ignore[no-any-return]
+
+    def at_boundaries(self, subject: Subject) -> Iterator[str]:
+        """Move each number by just what would make two numbers that the code compared equal."""
+        gaps = dict.fromkeys(
+            seen.right - seen.left
+            for seen in subject.comparisons
+            if type(seen.left) is int and type(seen.right) is int and seen.left != seen.right
+        )
+        numbers = [n for n in dict.fromkeys(subject.literals) if type(n.value) is int]
+        for gap in gaps:
+            for node in (n for n in numbers if not subject.is_expected(n)):
+                assert isinstance(node.value, int)
+                for moved in (node.value + gap, node.value - gap):
+                    yield subject.replaced((node, literal(moved)))
 
     def _given(self, subject: Subject, call: ast.Call) -> list[tuple[str, Any]]:
         slots = subject.facts.parameters[span_of(call)]

@@ -29,8 +29,8 @@ class Op(Struct, frozen=True):
     client: Hashable
     f: str
     key: Hashable = None
-    value: Any = None
-    result: Any = None
+    value: object = None
+    result: object = None
     # Not None by default: a history whose ends were forgotten would always pass.
     start: float = math.nan
     end: float | None = math.nan

@@ -6,7 +6,7 @@ from contextlib import suppress
 from fractions import Fraction
 from numbers import Integral, Real
 from sys import getsizeof
-from typing import Any, ClassVar, Final
+from typing import Any, ClassVar, Final, cast
 
 from ....core.errors import ConfigError, did_you_mean
 from .history import Model, Op
@@ -113,7 +113,7 @@ class Register(Rules):
         for op in ops:
             with suppress(BadOp, LookupError, TypeError, RecursionError):  # `move` explains these.
                 if op.f != "write":
-                    asked = op.value[0] if op.f == "cas" else op.result
+                    asked = cast("Sequence[object]", op.value)[0] if op.f == "cas" else op.result
                     self._numbers.setdefault(frozen(asked), len(self._numbers))
         self._awaited: set[int] = set()  # By a cas with no answer.
         self._setters: dict[int, set[Move]] = {}
