@@ -8,6 +8,7 @@ ORDEAL_PYTHON_IMAGE      the image that containers run Python in
 import os
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -16,6 +17,9 @@ from functools import cache
 import pytest
 
 pytest_plugins = ["pytester"]
+
+# A shell starts a background job with Ctrl-C ignored, and several tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 LOCAL_IMAGE = "ordeal-zoo-python:local"
 PUBLIC_IMAGE = "python:3.12-slim"

@@ -20,6 +20,6 @@ def test_the_tour_runs_and_shows_each_engine(tmp_path, free_port):
     assert not [output.text for output in outputs if output.get("name") == "stderr"]
     shown = [output.data for output in outputs if "data" in output]
     reports = [data for data in shown if "ordeal-report" in data.get("text/html", "")]
-    assert len(reports) == 3
+    assert len(reports) == 4
     assert all(len(data["text/plain"]) < 300 for data in reports)
     assert shown[-1]["text/plain"] == "('failed', 'divergent', 'false_confidence')"
