@@ -128,8 +128,9 @@ class Driver:
             )
         self.jobs.known |= readiness.finished_jobs()
         self.jobs.looked_for = True
-        history.facts, states = self.stack.facts(), self.stack.states()
+        history.facts, states = self.stack.facts(), self.stack.states(health=True)
         history.units = [unit for unit in sorted(states) if states[unit].phase == "running"]
+        readiness.checked = {unit for unit in history.units if states[unit].healthy is not None}
         must_run = {*self._config.services, history.facts.entry}
         readiness.serving = {unit for unit in history.units if unit.service in must_run}
         history.add(Step(step.id, 0, Start(tuple(sorted(self.jobs.known)), do.rest)))

@@ -127,6 +127,8 @@ class Executor:
         self._begin(id)
         del self._faults[injection]
         fault.undo(self._stack)
+        if fault.replaces and self._readiness.checked is not None:
+            self._readiness.checked.add(unit)  # It may have begun to listen since the start.
         obstacle: Obstacle = None
         if do.probe and not self._faults and fault.scope != "client":
             obstacle = self._readiness.wait(self._patience)

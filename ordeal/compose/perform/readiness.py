@@ -1,13 +1,14 @@
 """Waiting until the app is ready, and noticing a service that will never be."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...core.errors import ConfigError, HarnessError
 from ...net.response import NoResponse, Response
 from ..config import ComposeConfig
 from ..history.entries import Casualty
 from ..topology import Probes, StackFacts, Topology, Unit, UnitState
+from ..topology.tasks import in_parallel
 from .clock import Clock
 
 # A gateway answers 404 for a moment before it learns its routes, so a wrong path gets this long.
@@ -30,6 +31,7 @@ class Readiness:
     Attributes:
         probe: Sends the health request, with a timeout in seconds.
         serving: Units that must not end even with code 0. Others may be one-shot jobs.
+        checked: Once the stack has started, the units whose readiness can be known.
     """
 
     config: ComposeConfig
@@ -37,6 +39,7 @@ class Readiness:
     clock: Clock
     probe: Callable[[float], Response | NoResponse]
     serving: Collection[Unit] = ()
+    checked: set[Unit] | None = None
 
     def casualty(
         self, states: Mapping[Unit, UnitState] | None = None, down: Collection[Unit] = ()
@@ -63,7 +66,7 @@ class Readiness:
             left = timeout - (self.clock.now() - began)
             answer = self.probe(min(self.config.request_timeout, max(left, 0.25)))
             obstacle = self._objection(answer)
-            states = self.stack.states(health=obstacle is None)
+            states = self.stack.states() if obstacle else self._states_with_health()
             if not (first and self._is_wrong_path(answer)):
                 refused_since = None
             elif refused_since is None:
@@ -128,6 +131,15 @@ class Readiness:
 
     def finished_jobs(self) -> set[str]:
         return {u.service for u, state in self.stack.states().items() if state.phase == "finished"}
+
+    def _states_with_health(self) -> Mapping[Unit, UnitState]:
+        """Finding out that nothing is known of a service is dear, so that is done only once."""
+        stack = self.stack
+        if self.checked is None or not isinstance(stack, Probes):
+            return stack.states(health=True)
+        units = sorted(self.checked)
+        answers = dict(zip(units, in_parallel(stack.ready, units), strict=True))
+        return {u: replace(state, healthy=answers.get(u)) for u, state in stack.states().items()}
 
     def _until_clear(self, look: Callable[[], Obstacle], timeout: float) -> Obstacle:
         began = self.clock.now()
