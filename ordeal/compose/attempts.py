@@ -1,22 +1,21 @@
 """Performing a trace's steps again on fresh stacks: to count matches, or to shrink it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
-from ..core.errors import ConfigError
 from ..core.events import Event
 from .check.soundness import there_before, why_unsound
-from .history.actions import Check, Hold, Restore, Send, Start
+from .history.actions import Check, Hold, Restore, Send
 from .history.steps import Step
-from .history.trace import Trace, by_stack, failing_part, joined
+from .history.trace import Trace, by_stack, joined
 from .history.v2 import ReplayCount
-from .perform.driver import Options
+from .perform.driver import Options, TooEarly
 from .perform.harness import Harness
 from .perform.readiness import StartupError
 from .plan.rounds import Rounds
 from .results.types import Attempt, ReplayResult
-from .shrink.shrinker import Shrunk, shrink
 
 LINGER_SECONDS = 0.3
 
@@ -32,21 +31,37 @@ def play_again(
     patience: float | None = None,
     watch: Watch = "never",
     calls: set[tuple[str, str]] | None = None,
+    on_failure: Callable[[Trace], object] | None = None,
+    unwanted: Callable[[], bool] = lambda: False,
 ) -> Trace:
-    """Perform steps that were chosen from the trace of one stack."""
+    """Perform steps that were chosen from the trace of one stack.
+
+    `on_failure` is given the trace before its failure is watched.
+    """
     linger = 0.0 if recorded.failure else LINGER_SECONDS
     if recorded.failure and recorded.failure.kind == "readiness_timeout":
         # A service may exit some time after its recovery. Watch for twice as long as that took.
         restore, last = recorded.actions[recorded.failure.action_index], recorded.actions[-1]
         linger = 1.0 + 2 * (last.at + last.seconds - restore.at - restore.seconds)
+
+    def trace() -> Trace:
+        script.show()
+        made = harness.recorder.trace(run, "replay")
+        return replace(made, rounds=rounds, rounds_made=script.made)
+
     options = Options(
-        linger=linger, patience=patience, watch=watch, one_outcome=recorded.one_outcome
+        linger=linger,
+        patience=patience,
+        watch=watch,
+        one_outcome=recorded.one_outcome,
+        unwanted=unwanted,
+        on_failure=lambda: on_failure and on_failure(trace()),
     )
     run = harness.new_run(options)
     script = Rounds(run, steps, rounds, calls)
-    harness.play(run, script, options)
-    script.show()
-    return replace(harness.recorder.trace(run, "replay"), rounds=rounds, rounds_made=script.made)
+    with suppress(TooEarly):  # The trace says that it came right.
+        harness.play(run, script, options)
+    return trace()
 
 
 def attempt(harness: Harness, trace: Trace, watch: Watch = "never") -> Attempt:
@@ -145,51 +160,3 @@ def is_about_time(trace: Trace) -> bool:
     if not isinstance(action, Send):
         return " must be running " not in trace.failure.message
     return action.polls > 1 or action.error == "timeout" or (action.status or 0) >= 500
-
-
-class _StateLasts(Exception):
-    pass
-
-
-def shrink_on(harness: Harness, trace: Trace) -> tuple[Shrunk, str]:
-    """Return what came of shrinking, and any remark on it."""
-    trace = failing_part(trace)
-    assert trace.failure
-    patience = None
-    if trace.failure.kind == "readiness_timeout":
-        # A recovery that takes five times the slowest one seen is taken as stuck. The replays that
-        # follow wait in full.
-        before = trace.actions[: trace.failure.action_index]
-        slowest = max((a.seconds for a in before if isinstance(a, Start | Restore)), default=0)
-        patience = min(max(5 * slowest, 3.0), harness.config.startup_timeout)
-    tries = 0
-
-    def play(steps: Sequence[Step], rounds: int) -> Trace | None:
-        nonlocal tries
-        tries += 1
-        harness.emit(Event("shrink", f"try {tries}: {len(steps) - 1} actions"))
-        try:
-            result = play_again(harness, trace, steps, rounds, patience=patience)
-        except ConfigError:
-            if tries == 1 and not harness.has_started:
-                raise
-            return None  # It lacks a step that it needs, such as a login.
-        if lasting := result.stack.outliving:
-            raise _StateLasts(lasting)
-        return result
-
-    try:
-        if harness.has_started and (lasting := trace.stack.outliving):
-            raise _StateLasts(lasting)
-        shrunk = shrink(trace, play, harness.config.shrink_seconds)
-    except _StateLasts as state:
-        return Shrunk(None, False, True), (
-            f"Not shrunk: {state} outlives a reset, so a shorter trace might fail only on old "
-            "damage. A private copy has no such state: see fresh_volumes."
-        )
-    note = ""
-    if not shrunk.finished:
-        note = "Shrinking ran out of budget, so a shorter trace may exist. See shrink_seconds."
-    elif shrunk.trace is None:
-        note = "Not shrunk: the failure did not come back while shrinking."
-    return shrunk._replace(first_try=shrunk.first_try and patience is None), note

@@ -1,11 +1,12 @@
 """From a failure to a finding: shrink it, replay it, and see whether time would mend it."""
 
+from contextlib import closing
 from dataclasses import replace
 
 from msgspec import structs
 
 from ..core.errors import ConfigError
-from .attempts import count_matches, is_about_time, play_again, shrink_on
+from .attempts import Watch, count_matches, is_about_time, play_again
 from .history import steps
 from .history.actions import Inject, Restore, Send
 from .history.trace import Trace
@@ -16,6 +17,7 @@ from .shrink.guesses import rounds_for
 from .shrink.shape import Shape
 from .shrink.shrinker import way
 from .shrink.steady import with_room
+from .shrinking import Watcher, shrink_on
 
 _SHORTEST_REST = 2.0
 _ROUNDS_TO_SPARE = 8
@@ -34,12 +36,20 @@ def found_in(trace: Trace, replay: ReplayResult | None = None, note: str = "") -
 
 def confirm(harness: Harness, whole: Trace) -> Found:
     """Make a finding of the trace of one stack. All of its evidence comes from one run."""
+    with closing(Watcher()) as watcher:
+        return _confirm(harness, whole, watcher)
+
+
+def _confirm(harness: Harness, whole: Trace, watcher: Watcher) -> Found:
     config = harness.config
     attempts, shrunk, note, first_try = config.replay_attempts, None, "", False
-    if not is_about_time(whole):  # The next stacks may start while this one is at work.
+    if is_about_time(whole):
+        harness.pool.settle()
+    else:  # The next stacks may start while this one is at work.
         harness.pool.expect(attempts)
     if config.shrink:
-        (shrunk, first_try, _), note = shrink_on(harness, whole)
+        spare = harness.pool.size > 2
+        (shrunk, first_try, _), note = shrink_on(harness, whole, watcher if spare else None)
     if shrunk is None:
         replay = count_matches(harness, whole, attempts)
         return found_in(replay.trace, replay, note)
@@ -47,7 +57,10 @@ def confirm(harness: Harness, whole: Trace) -> Found:
     if shrunk.rounds == 1 and _passed_before(whole, shrunk):
         shrunk = replace(shrunk, rounds=rounds_for(Shape(shrunk)))
     made = [Attempt("reproduced", shrunk)] if first_try and attempts > 1 else []
-    replay = count_matches(harness, shrunk, attempts, made=made, watch="always", seen_alone=True)
+    watch: Watch = "never" if watcher.watches(shrunk) else "always"
+    replay = count_matches(harness, shrunk, attempts, made=made, watch=watch, seen_alone=True)
+    if watcher.watches(shrunk):
+        replay = replace(replay, trace=replace(replay.trace, healing=watcher.healing()))
     if replay.reproduced < attempts and shrunk.rounds == 1 and last_episode(shrunk):
         # It shows on only some tries. Many rounds on one stack are cheaper than many stacks.
         repeated = replace(shrunk, rounds=rounds_for(Shape(shrunk)))
@@ -60,7 +73,8 @@ def confirm(harness: Harness, whole: Trace) -> Found:
         note = f"Not shrunk: a shorter trace failed once, but in none of {attempts} replays."
         return found_in(replay.trace, replay, note)
     trace = replay.trace
-    watched = (a.trace for a in replay.attempts if a.outcome == "reproduced" and a.trace.healing)
+    reproduced = (a.trace for a in replay.attempts if a.outcome == "reproduced")
+    watched = (each for each in (trace, *reproduced) if each.healing)
     if (shown := next(watched, None)) and [a.name for a in shown.actions] == [
         a.name for a in trace.actions
     ]:

@@ -6,13 +6,14 @@ from pathlib import Path
 from ..core.errors import ConfigError, require_posix
 from ..core.events import Event, OnEvent, ignore
 from ..core.files import StrPath
-from .attempts import count_matches, shrink_on
+from .attempts import count_matches
 from .config import MAX_ATTEMPTS, ComposeConfig
 from .history.saving import save_trace
 from .history.trace import Trace
 from .history.validity import check_actions
 from .perform.harness import Harness
 from .results.types import ReplayResult
+from .shrinking import shrink_on
 from .topology import Topology
 
 

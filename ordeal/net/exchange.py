@@ -186,16 +186,17 @@ def _read_body(answer: HTTPResponse, deadline: float) -> tuple[bytes, bool]:
 
 
 def _explain(error: Exception, wire: _Wire) -> NoResponse:
-    when = "part-way through the answer" if wire.received else "before any answer"
+    begun = bool(wire.received)
+    when = "part-way through the answer" if begun else "before any answer"
     match error:
         case TimeoutError():
-            return NoResponse("timeout", f"the deadline passed {when}")
+            return NoResponse("timeout", f"the deadline passed {when}", begun)
         case _Malformed():
             return NoResponse("malformed", str(error))
         case DecodeError():
             return NoResponse("malformed", "the body does not match its Content-Encoding")
         case ssl.SSLEOFError() | ssl.SSLZeroReturnError() | ssl.SSLSyscallError():
-            return NoResponse("closed", f"the connection was closed {when}")
+            return NoResponse("closed", f"the connection was closed {when}", begun)
         case ssl.SSLError():
             why = (error.reason or "unknown error").lower().replace("_", " ")
             if why.endswith("certificate required"):
@@ -206,7 +207,7 @@ def _explain(error: Exception, wire: _Wire) -> NoResponse:
         case OSError() if is_ours(error):
             raise error
         case OSError():
-            return NoResponse("closed", f"the connection was reset {when}")
+            return NoResponse("closed", f"the connection was reset {when}", begun)
     if wire.ended:
-        return NoResponse("closed", f"the connection was closed {when}")
+        return NoResponse("closed", f"the connection was closed {when}", begun)
     return NoResponse("malformed", "the answer's status line, headers or framing are not valid")

@@ -95,10 +95,12 @@ class NoResponse:
         reason: "refused" is no connection; "timeout" is no whole answer by the deadline; "closed"
             is a connection that ended early; "malformed" is an answer that is not HTTP.
         detail: A phrase for a person. It holds no address and nothing that was sent or received.
+        begun: Part of an answer had come.
     """
 
     reason: Literal["refused", "timeout", "closed", "malformed"]
     detail: str
+    begun: bool = False
 
 
 class _NotANumber(Exception):

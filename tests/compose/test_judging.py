@@ -6,14 +6,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ordeal.compose.check.judge import judge
-from ordeal.compose.check.verdicts import Broken, Holds
+from ordeal.compose.check.judge import judge_step
+from ordeal.compose.check.verdicts import HOLDS, Broken, Holds
 from ordeal.compose.history.entries import Answer, Entry, History
 from ordeal.compose.history.steps import Call, Check, Start, Step
 
 from .model import config_of
 
 STATUS = {"ok": 200, "fail": 409, "unknown": 500}
+
+
+def judge(history):
+    verdicts = (judge_step(history, id) for id in range(len(history.steps)))
+    return next((verdict for verdict in verdicts if not isinstance(verdict, Holds)), HOLDS)
 
 
 def unique(number):

@@ -1,6 +1,6 @@
 """Judging a history. This is a pure function of it, so it can be tried on one written by hand."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from ..history.entries import History
 from .promises import drains, keeps_promises, survives_in_stream
@@ -22,11 +22,3 @@ def judge_step(history: History, id: int) -> Verdict:
         if found.excused:
             verdict = found
     return verdict
-
-
-def judge(history: History, ids: Iterable[int] | None = None) -> Verdict:
-    """Return the first objection to any of the steps, by default all."""
-    verdicts = (
-        judge_step(history, id) for id in (range(len(history.steps)) if ids is None else ids)
-    )
-    return next((verdict for verdict in verdicts if not isinstance(verdict, Holds)), HOLDS)

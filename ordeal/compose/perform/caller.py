@@ -172,7 +172,7 @@ class Caller:
             return answer
         if isinstance(response, NoResponse):
             answer.error = response.reason
-            answer.cut = response.reason == "closed" and "part-way" in response.detail
+            answer.cut = response.reason == "closed" and response.begun
         else:
             self._redactor.learn(response)
             response = replace(response, body=tamper(response.body)) if tamper else response

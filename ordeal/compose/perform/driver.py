@@ -1,6 +1,6 @@
 """One run on one fresh stack: perform steps and judge them, until one breaks a promise."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -39,6 +39,8 @@ class Options:
             the stack was still warming up.
         keep: The steps whose responses are wanted afterwards.
         one_outcome: See `History`.
+        unwanted: Once it is true, the run gives up.
+        on_failure: Is called as soon as a promise has broken, before any watching.
     """
 
     linger: float = 0.0
@@ -46,6 +48,8 @@ class Options:
     watch: Literal["never", "early", "always"] = "never"
     keep: Collection[int] = ()
     one_outcome: bool = False
+    unwanted: Callable[[], bool] = lambda: False
+    on_failure: Callable[[], object] = lambda: None
 
 
 class Jobs:
@@ -107,6 +111,7 @@ class Driver:
         history.facts = self.stack.facts()
         if run.failure:
             run.logs = bearing_logs(self.stack, history, self.clock.wall_origin)
+            self.options.on_failure()
             self._watch()
 
     def _start(self, step: Step, do: Start) -> None:
@@ -128,9 +133,9 @@ class Driver:
             )
         self.jobs.known |= readiness.finished_jobs()
         self.jobs.looked_for = True
-        history.facts, states = self.stack.facts(), self.stack.states(health=True)
+        history.facts, states = self.stack.facts(), self.stack.states()
         history.units = [unit for unit in sorted(states) if states[unit].phase == "running"]
-        readiness.checked = {unit for unit in history.units if states[unit].healthy is not None}
+        readiness.checked = readiness.answered.intersection(history.units)
         must_run = {*self._config.services, history.facts.entry}
         readiness.serving = {unit for unit in history.units if unit.service in must_run}
         history.add(Step(step.id, 0, Start(tuple(sorted(self.jobs.known)), do.rest)))

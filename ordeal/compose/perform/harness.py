@@ -3,9 +3,10 @@
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from copy import copy
+from functools import partial
 from typing import Self, TypeVar
 
 from ...core.errors import HarnessError, OrdealError
@@ -20,11 +21,13 @@ from ..history.steps import Step
 from ..history.v2 import Engine
 from ..topology import StackSpec, Topology, open_pool, pool_of
 from .client import Client, find_variables
-from .clock import Cancelled, Clock
+from .clock import Clock
 from .driver import Driver, Jobs, Options
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_POLL_SECONDS = 0.02
 
 
 class Harness:
@@ -92,15 +95,19 @@ class Harness:
                     error.args, error.__context__, error.__cause__ = (clean,), None, None
                 raise
 
+    def pause(self) -> None:
+        """Wait a moment, unless all work has been cancelled."""
+        Clock(self._cancel, lambda: False).sleep(_POLL_SECONDS)
+
     def new_run(self, options: Options) -> Run:
         return Run(History(self.config, self.variables, one_outcome=options.one_outcome))
 
     def play(self, run: Run, steps: Iterable[Step], options: Options) -> Run:
         """Perform steps on a fresh stack. A generator may look at the run to choose the next."""
-        clock, first, self._leased = Clock(self._cancel), not self._leased, True
+        clock, first, self._leased = Clock(self._cancel, options.unwanted), not self._leased, True
         if first:
             self.emit(Event("start", "starting the stack"))
-        with self.pool.lease() as stack:
+        with self.pool.lease(meanwhile=partial(clock.sleep, 0)) as stack:
             if first:
                 self._check_stale(stack)
             parts = self.client, self.recorder.redactor, clock, self._jobs, options, self.emit
@@ -112,6 +119,12 @@ class Harness:
 
     def each(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Do work that plays, for each item, on as many stacks at once as there are."""
+        return self.each_needed(work, items, lambda item: False)
+
+    def each_needed(
+        self, work: Callable[[T], R], items: Sequence[T], needless: Callable[[T], bool]
+    ) -> list[R]:
+        """Like `each`, but an item that becomes needless is not waited for, and gives nothing."""
         if min(self.pool.size, len(items)) < 2:
             return [work(item) for item in items]
         failures: list[BaseException] = []
@@ -120,17 +133,23 @@ class Harness:
             try:
                 return work(item)
             except BaseException as error:
-                failures.append(error)
-                self._cancel.set()
+                if not needless(item):
+                    failures.append(error)
+                    self._cancel.set()
                 raise
 
         threads = ThreadPoolExecutor(self.pool.size, "ordeal-run")
         try:
-            return list(threads.map(guarded, items))
-        except BaseException as error:
+            futures = {threads.submit(guarded, item): item for item in items}
+            while not failures and (
+                busy := [f for f, item in futures.items() if not (f.done() or needless(item))]
+            ):
+                wait(busy, _POLL_SECONDS)
+            if failures:
+                raise failures[0]
+            return [future.result() for future, item in futures.items() if not needless(item)]
+        except BaseException:
             self._cancel.set()
-            if failures and isinstance(error, Cancelled | OrdealError):
-                raise failures[0] from None
             raise
         finally:
             threads.shutdown(wait=False, cancel_futures=True)

@@ -1,7 +1,7 @@
 """Waiting until the app is ready, and noticing a service that will never be."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...core.errors import ConfigError, HarnessError
 from ...net.response import NoResponse, Response
@@ -14,6 +14,8 @@ from .clock import Clock
 # A gateway answers 404 for a moment before it learns its routes, so a wrong path gets this long.
 _WRONG_PATH_SECONDS = 2.0
 _MOMENT_FOR_A_JOB = 3.0
+# While the app is not ready, listing its services more often would take CPU from their start.
+_LOOK_SECONDS = 0.25
 # Only so that a job which has become a server cannot hang a run for ever.
 _LONGEST_JOB = 3600.0
 
@@ -32,6 +34,7 @@ class Readiness:
         probe: Sends the health request, with a timeout in seconds.
         serving: Units that must not end even with code 0. Others may be one-shot jobs.
         checked: Once the stack has started, the units whose readiness can be known.
+        answered: Those whose readiness has been known at some time.
     """
 
     config: ComposeConfig
@@ -40,6 +43,7 @@ class Readiness:
     probe: Callable[[float], Response | NoResponse]
     serving: Collection[Unit] = ()
     checked: set[Unit] | None = None
+    answered: set[Unit] = field(default_factory=set)
 
     def casualty(
         self, states: Mapping[Unit, UnitState] | None = None, down: Collection[Unit] = ()
@@ -60,13 +64,13 @@ class Readiness:
         After `timeout` seconds, return what stands in the way.
         """
         began, refused_since = self.clock.now(), None
+        looked_at = began
 
         def look() -> Obstacle:
-            nonlocal refused_since
+            nonlocal refused_since, looked_at
             left = timeout - (self.clock.now() - began)
             answer = self.probe(min(self.config.request_timeout, max(left, 0.25)))
             obstacle = self._objection(answer)
-            states = self.stack.states() if obstacle else self._states_with_health()
             if not (first and self._is_wrong_path(answer)):
                 refused_since = None
             elif refused_since is None:
@@ -76,6 +80,11 @@ class Readiness:
                     f"compose.health_path is wrong: {obstacle}. "
                     "Name a path that answers 2xx without credentials, or leave it out."
                 )
+            now = self.clock.now()
+            if obstacle and now - looked_at < _LOOK_SECONDS and now - began < timeout - 1:
+                return obstacle
+            looked_at = now
+            states = self.stack.states() if obstacle else self._states_with_health()
             for unit, state in states.items():
                 if state.phase == "restarting":
                     obstacle = f"{unit.service} keeps restarting (exit code {state.exit_code})"
@@ -136,7 +145,9 @@ class Readiness:
         """Finding out that nothing is known of a service is dear, so that is done only once."""
         stack = self.stack
         if self.checked is None or not isinstance(stack, Probes):
-            return stack.states(health=True)
+            states = stack.states(health=True)
+            self.answered |= {unit for unit, state in states.items() if state.healthy is not None}
+            return states
         units = sorted(self.checked)
         answers = dict(zip(units, in_parallel(stack.ready, units), strict=True))
         return {u: replace(state, healthy=answers.get(u)) for u, state in stack.states().items()}
@@ -146,7 +157,7 @@ class Readiness:
         while isinstance(obstacle := look(), str):
             if (waited := self.clock.now() - began) >= timeout:
                 break
-            self.clock.sleep(min(0.01 + waited / 25, 0.25))
+            self.clock.sleep(min(0.02 + waited / 25, 0.25))
         return obstacle
 
     def _objection(self, answer: Response | NoResponse) -> str | None:

@@ -44,7 +44,8 @@ def trial_of(*cycles: Cycle) -> Trial:
             yield from _write(script, cycle)
 
     faults = ", ".join(str(cycle.target) for cycle in cycles)
-    return Trial(f"{faults}, then {cycles[-1].op.name}", write, len(cycles), cycles[-1].target)
+    about, last = f"{faults}, then {cycles[-1].op.name}", cycles[-1]
+    return Trial(about, write, len(cycles), last.target, last.rests or last.window == "outage")
 
 
 def _write(script: Script, cycle: Cycle) -> Steps:

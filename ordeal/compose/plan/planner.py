@@ -24,6 +24,7 @@ from .cycle import Cycle, trial_of
 from .drains import drains, rolling_restarts
 from .ground import Ground
 from .late_replies import late_replies
+from .queue import Queue, Seat
 from .races import races
 from .recheck import recheck
 from .repeats import repeats
@@ -51,6 +52,8 @@ class Plan:
             machines which see different calls still leave none out.
     """
 
+    _asking: History
+
     def __init__(
         self,
         config: ComposeConfig,
@@ -61,60 +64,82 @@ class Plan:
     ) -> None:
         self._config, self._on_event, self._start = config, on_event, start
         self._ops, self._share = _usable(config, without), share
-        self._trials: Iterator[Trial] | None = None
+        self._queue: Queue | None = None
         self._survey, self._lock = Survey(), threading.Lock()
         self._began, self._deadline = 0.0, math.inf
-        self._done = self._total = 0
-        self._background = 0.0
+        self._planned = self._done = self._total = 0
+        self._background = self._seconds_to_start = 0.0
         self._first: list[Operation] = []
-        self._shareable, self._paused = False, threading.Event()
-        self._places: dict[int, float] = {}
+        self._shareable = self._broken = False
         self.finished = not self._ops
 
-    def steps(self, history: History) -> Iterator[Step]:
+    def steps(self, history: History, seat: Seat | None = None) -> Iterator[Step]:
         """Yield one stack's steps: its start, and then whichever trials it is handed."""
+        seat, config = seat or Seat(), self._config
         yield Step(0, 0, self._start)
+        seat.place = -1
         script = Script(history, self._ops, self._time_left)
-        for op in self._config.workload.setup:
+        for op in config.workload.setup:
             yield from script.send(op, script.scenario.latest(op))
-        if self._trials is None:
+        if self._queue is None:
             self._begin(history)
         for op in self._first:
             if self._time_left() > 0:
                 yield from script.perform(op)
         script.background = self._background = self._background or script.background
-        while trial := self._next(history):
+        while trial := self._next(history, seat):
             script.log_in_again()
             told = time.monotonic()
             for step in trial.write(script):
                 yield step
-                if time.monotonic() - told > _SECONDS_OF_SILENCE:
+                if time.monotonic() - told > _SECONDS_OF_SILENCE and not seat.dismissed:
                     told = time.monotonic()
                     self._tell(trial)
-        self._places[id(history)] = math.inf
-        if history.disturbances and (
-            self.finished or self._config.keep_going or self._config.accept
-        ):
+        if history.disturbances and (self._goes_on or not self._broken):
+            seat.place = math.inf
             yield from recheck(script, everything=True)
 
-    def place(self, history: History) -> float:
-        """Return how far into the plan a stack had got."""
-        return self._places.get(id(history), -1)
+    @property
+    def _goes_on(self) -> bool:
+        """Whether a failure may leave the rest of the plan still to be done."""
+        return self._config.keep_going or bool(self._config.accept)
 
-    def pause(self) -> None:
-        """Hand out no more trials for now."""
-        self._paused.set()
+    def stop_after(self, seat: Seat) -> None:
+        """Hand out nothing that comes after this stack's trial, since that has failed."""
+        with self._lock:
+            self._broken = True
+            if self._queue and seat.place is not None:
+                self._queue.cut = min(self._queue.cut, seat.place)
 
     def resume(self) -> None:
-        self._paused.clear()
+        self._broken = False
+        if self._queue:
+            self._queue.cut = math.inf
 
-    def wants_another_stack(self) -> bool:
-        """Wait until one more stack would be of use, and say whether that time came."""
-        while not (self._paused.wait(0.05) or self.finished):
-            # Most findings come early, and starting other stacks would only delay them.
-            if self._shareable and time.monotonic() - self._began > _SECONDS_ALONE:
-                return self._total - self._done >= _TRIALS_FOR_A_STACK
-        return False
+    @property
+    def is_worth_sharing(self) -> bool:
+        """Whether another stack that started now would still find enough to do."""
+        left = self._total - self._done
+        if not self._shareable or self._broken or self.finished or left < _TRIALS_FOR_A_STACK:
+            return False
+        pace = (time.monotonic() - self._began) / max(self._done, 1)
+        return left > self._done or min(left * pace, self._time_left()) > 2 * self._seconds_to_start
+
+    @property
+    def is_opening(self) -> bool:
+        """Most findings come early, and work on other stacks would only delay them."""
+        return not self._shareable or time.monotonic() - self._began < _SECONDS_ALONE
+
+    def can_do_without(self, seat: Seat) -> bool:
+        """Whether a stack's work can no longer change the result. Once so, it stays so."""
+        with self._lock:
+            if seat.place is None:
+                over = self._broken or self.finished
+                late = self._shareable and not self.is_worth_sharing
+                seat.dismissed |= bool(seat.number) and (over or late)
+            elif self._queue and not self._goes_on:
+                seat.dismissed |= seat.place > self._queue.cut
+        return seat.dismissed
 
     def _begin(self, history: History) -> None:
         config = self._config
@@ -122,7 +147,8 @@ class Plan:
         self._deadline = self._began + (config.max_time or math.inf)
         ground = Ground(config, self._ops, history.units, history.facts, Random(config.seed))
         cycles = [] if config.fault_probability == 0 else cells(ground)
-        self._trials = self._budgeted(ground, cycles)
+        self._seconds_to_start = history.ended[0].at
+        self._queue = Queue(self._budgeted(ground, cycles))
         if cycles:
             self._on_event(Event("explore", "trying each request with no fault"))
             chosen = {cycle.op for cycle in cycles[: config.steps]}
@@ -134,17 +160,19 @@ class Plan:
     def _time_left(self) -> float:
         return self._deadline - time.monotonic()
 
-    def _next(self, history: History) -> Trial | None:
-        assert self._trials
+    def _next(self, history: History, seat: Seat) -> Trial | None:
+        assert self._queue
         with self._lock:
-            if self._paused.is_set():
+            if seat.dismissed:
                 return None
-            self._places[id(history)] = self._done
-            useful = (trial for trial in self._trials if not _futile(trial, history))
-            trial = next(useful, None) if self._time_left() > 0 else None
-            if trial is None:
-                self.finished = True
+            seat.settled, self._asking = len(history.steps), history
+            # Long waits overlap the rest of the plan, unless its time may run out first.
+            spare = seat.number % 2 == 1 and not self._config.max_time
+            entry = self._queue.take(slow_first=spare) if self._time_left() > 0 else None
+            if entry is None:
+                self.finished = self._queue.is_drained or self._time_left() <= 0
                 return None
+            seat.place, trial = entry
             self._tell(trial)
             self._done += trial.size
             return trial
@@ -174,14 +202,18 @@ class Plan:
                     yield plain()
                 yield trial
             chance = _FILL_FAULT_PROBABILITY if probability is None else probability
-            while config.steps or self._done < MIN_STEPS // shares:
+            while config.steps or self._planned < MIN_STEPS // shares:
                 faulty = cycles and random.random() < chance
                 yield trial_of(random.choice(cycles)) if faulty else plain()
 
         trials = thinned()
-        while self._done < budget and (trial := next(trials, None)):
-            # Cycles that belong together are not cut in two.
-            yield trial if trial.size <= budget - self._done else trial_of(random.choice(cycles))
+        while self._planned < budget and (trial := next(trials, None)):
+            if trial.size > budget - self._planned:  # Cycles that belong together are not cut.
+                trial = trial_of(random.choice(cycles))
+            if not _futile(trial, self._asking):
+                self._planned += trial.size
+                yield trial
+        self._total = self._planned
 
     def _hunt(self, ground: Ground, cycles: Sequence[Cycle]) -> Iterator[Trial]:
         config, survey = self._config, self._survey

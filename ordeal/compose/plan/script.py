@@ -30,12 +30,14 @@ class Trial(NamedTuple):
     Attributes:
         size: How many of the config's `steps` it counts as.
         target: The fault that it is about, if there is just one.
+        slow: It mostly waits, so a spare stack may take it out of turn.
     """
 
     about: str
     write: Callable[["Script"], Steps]
     size: int = 1
     target: Target | None = None
+    slow: bool = False
 
 
 class Rota:

@@ -1,17 +1,15 @@
 """Copies of a stack, lent out one to a borrower."""
 
-import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Protocol
 
 from ...core.errors import HarnessError, OrdealError
 from .protocol import Topology
+from .room import Room
 from .tasks import in_parallel
 
-_MOST_JOBS = 8
-_BYTES_FOR_A_COPY = 2 << 30
 _POLL_SECONDS = 0.05
 
 
@@ -50,15 +48,6 @@ class Single:
         """The topology holds all that there is."""
 
 
-def default_jobs() -> int:
-    """Return two copies for each core, since a copy mostly waits, if there is memory for them."""
-    import psutil
-
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    fitting = int(psutil.virtual_memory().available) // _BYTES_FOR_A_COPY
-    return max(1, min(2 * (cores or 1), fitting, _MOST_JOBS))
-
-
 class _OneTooMany(Exception):
     """A further copy did not start, so those that did will have to do."""
 
@@ -68,14 +57,15 @@ class Pool:
 
     def __init__(self, copies: Copies, jobs: int | None = None) -> None:
         self._copies = copies
-        self._jobs = 1 if copies.alone() else jobs or default_jobs()
+        self._room = None if jobs or copies.alone() else Room()
+        self._jobs = self._room.most if self._room else jobs or 1
         self._changed = threading.Condition()
         self._closing = threading.Lock()
         self._closed = self._has_started = False
         self._all: list[Topology] = []
         self._fresh: list[Topology] = []
         self._used: list[Topology] = []
-        self._lent = self._warming = self._expected = 0
+        self._lent = self._warming = self._expected = self._starting = 0
         self._retry: threading.Timer | None = None
         self._failures: list[BaseException] = []
 
@@ -84,10 +74,18 @@ class Pool:
         """How many can work at once. It falls if the copies show that it must."""
         return 1 if self._copies.alone() else self._jobs
 
+    @property
+    def count(self) -> int:
+        """How many there are now."""
+        return len(self._all)
+
     @contextmanager
-    def lease(self) -> Iterator[Topology]:
-        """Lend a started stack that holds no state. Wait while `size` of them are in use."""
-        stack = self._take()
+    def lease(self, meanwhile: Callable[[], object] = lambda: None) -> Iterator[Topology]:
+        """Lend a started stack that holds no state.
+
+        Wait while there is no room for another. `meanwhile` may raise to end the wait.
+        """
+        stack = self._take(meanwhile)
         try:
             yield stack
         finally:
@@ -99,24 +97,29 @@ class Pool:
                 self._changed.notify_all()
 
     def expect(self, leases: int) -> None:
-        """Say how many more leases are coming, so that their stacks are started ahead of need.
-
-        With 0, nothing more is started in the background, as timing a stack alone requires.
-        """
+        """Say how many more leases are coming, so that their stacks are started ahead of need."""
         with self._changed:
             self._expected = leases
             self._warm()
 
-    def _take(self) -> Topology:
+    def settle(self) -> None:
+        """Wait until no copy is being started, as timing a stack alone requires."""
+        with self._changed:
+            self._expected = 0
+            while self._starting or self._warming:
+                self._changed.wait(_POLL_SECONDS)
+
+    def _take(self, meanwhile: Callable[[], object]) -> Topology:
         while True:
             with suppress(_OneTooMany):
-                return self._try_to_take()
+                return self._try_to_take(meanwhile)
 
-    def _try_to_take(self) -> Topology:
+    def _try_to_take(self, meanwhile: Callable[[], object]) -> Topology:
         with self._changed:
             while True:
                 if self._closed:
                     raise HarnessError("The stack has been taken down.")
+                meanwhile()
                 if self._failures:
                     raise self._failures.pop()
                 if self._lent < self.size:
@@ -144,6 +147,9 @@ class Pool:
             return self._used.pop(0), False
         if self._all and (len(self._all) >= self.size or not self._copies.may_add()):
             return None
+        if self._room and not self._room.allows(len(self._all), bool(self._starting)):
+            return None
+        self._starting += 1
         self._all.append(self._copies.make())
         return self._all[-1], True
 
@@ -171,6 +177,9 @@ class Pool:
             if surplus:
                 raise _OneTooMany from error
             raise
+        finally:
+            with self._changed:
+                self._starting -= new
         self._has_started = True
 
     def _warm(self) -> None:

@@ -7,9 +7,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import ConfigError, HarnessError
+from ...core.events import OnEvent
 from ..evidence.records import FunctionRecord
 from ..observe.process import Silent
 from ..observe.worker import Worker
@@ -18,7 +20,7 @@ from .git import Repository, clean_environment
 from .job import Compared, Job, Plan, Task
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+    from concurrent.futures import Executor
 
 _SHARES = 16  # Each share costs two checkouts and an import.
 _QUIET_SECONDS = 180
@@ -186,31 +188,13 @@ def compare_share(job: Job, tasks: Sequence[Task]) -> list[tuple[Task, Compared 
 
 
 def on_executor(
-    executor: "Executor",
-    job: Job,
-    tasks: Sequence[Task],
-    on_failure: Callable[[BaseException], object],
+    executor: "Executor", job: Job, tasks: Sequence[Task], on_event: OnEvent
 ) -> Iterator[tuple[Task, Compared | None]]:
     """Yield what the executor manages to compare in time. The caller does any that are left."""
-    from concurrent.futures import CancelledError, as_completed
+    from ...core.sharing import finished_shares
 
-    # A Dask client is not an executor, but has one.
-    executor = getattr(executor, "get_executor", lambda: executor)()
     count = min(_SHARES, (len(tasks) + 1) // 2)
-    futures: list[Future[list[tuple[Task, Compared | None]]]] = []
-    try:
-        try:
-            futures += (
-                executor.submit(compare_share, job, tasks[start::count]) for start in range(count)
-            )
-        except Exception as error:
-            on_failure(error)
-        with suppress(TimeoutError):
-            for future in as_completed(futures, job.deadline - time.time() + _REPLAY_OVERTIME):
-                try:
-                    yield from future.result()
-                except (Exception, CancelledError) as error:
-                    on_failure(error)
-    finally:
-        for future in futures:
-            future.cancel()
+    shares = [tasks[start::count] for start in range(count)]
+    work, seconds = partial(compare_share, job), job.deadline - time.time() + _REPLAY_OVERTIME
+    for _, results in finished_shares(executor, work, shares, on_event, seconds):
+        yield from results

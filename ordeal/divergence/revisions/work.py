@@ -75,7 +75,7 @@ class Work:
             if executor is not None:
                 left = self.job.deadline - time.time()
                 tasks = [self.schedule.task(key, left, jobs) for key in self.schedule.unvisited]
-                for task, result in on_executor(executor, self.job, tasks, self._lost_share):
+                for task, result in on_executor(executor, self.job, tasks, self._on_event):
                     self._note(task, result)
             self._run(lanes, jobs, seeded)
 
@@ -152,9 +152,3 @@ class Work:
         changes = self.extent.judged
         done = sum(not self.ledger.mark(change).is_gap for change in changes)
         self._on_event(Event("compare", message, done, len(changes) or None))
-
-    def _lost_share(self, error: BaseException) -> None:
-        told = (
-            f"The executor lost a share ({type(error).__name__}: {error}), which is compared here."
-        )
-        self._on_event(Event("compare", told, level="warning"))
