@@ -5,16 +5,19 @@ text, coin tosses) and has the strategy run again on them. So the hints, the sol
 all work through `map`, `filter` and `composite`, and every value is one that the strategy gives.
 
 Driving a strategy without `@given` takes a few of Hypothesis's internals, all named in this file.
-In return there is no nested-test check, no profile and no database, and a seed keeps its meaning.
+The public way to supply choices, a backend, works only inside `@given`, whose engine then decides
+what runs next. In return there is no nested-test check, no profile and no database, and a seed
+keeps its meaning.
 """
 
 import math
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 from hypothesis import configuration
@@ -34,6 +37,8 @@ from .shape import INVALID, Choice, Dice, Shape
 from .text import Bytes, Text, deletions
 
 _BOOLEAN = Choice([False, True])
+_NO_VALUE = (StopTest, UnsatisfiedAssumption)
+_TYPES = "hypothesis.strategies._internal.types"
 
 
 @contextmanager
@@ -51,19 +56,53 @@ def private_storage() -> Iterator[None]:
 
 @cache
 def check() -> None:
-    """Raise `TypeError` or `AttributeError` if the internals that are used here have changed."""
-    data = ConjectureData(
-        random=Dice(), provider=_Replay, provider_kw={"choices": [7], "dice": None}
+    """Raise `TypeError` or `AttributeError` if the internals that are used here have changed.
+
+    A name can stay while its arguments change, so this drives one strategy for each kind of choice.
+    """
+    choices = (True, 7, 2.5, "ab", b"c")
+    strategy = st.tuples(
+        st.booleans(), st.integers(0, 9), st.floats(0, 9), st.text("ab"), st.binary()
     )
-    with BuildContext(data, wrapped_test=check):
-        if data.draw_integer(0, 9) != 7:
-            raise TypeError("it does not take the choices that it is given")
+    try:
+        value, replay = _drive(strategy, choices, None)
+    except Exception as error:
+        raise TypeError(f"{type(error).__name__}: {error}") from None
+    if value != choices or tuple(replay.made) != choices:
+        raise TypeError("it does not take the choices that it is given")
+    try:
+        _drive(st.integers(0, 9).filter(lambda _: False), (), None)
+    except _NO_VALUE:
+        return
+    except Exception as error:
+        raise TypeError(f"{type(error).__name__}: {error}") from None
+    raise TypeError("it ignores a filter")
+
+
+def _drive(strategy: Any, choices: Sequence[Term], dice: Dice | None) -> tuple[Any, "_Replay"]:
+    """Run a strategy on these choices. Return its value, and the record of what it asked for."""
+    data: Any = ConjectureData(
+        random=dice or Dice(), provider=_Replay, provider_kw={"choices": choices, "dice": dice}
+    )
+    with warnings.catch_warnings(action="ignore"), BuildContext(data, wrapped_test=_drive):
+        return data.draw(strategy), data.provider
+
+
+def _registry() -> Container[type] | None:
+    """Return the classes that have a strategy, or None if Hypothesis keeps them elsewhere now."""
+    if _TYPES not in sys.modules and find_spec(_TYPES):
+        return ()  # Registering one would have loaded it.
+    return getattr(sys.modules.get(_TYPES), "_global_type_lookup", None)
 
 
 def is_registered(cls: type) -> bool:
-    """Whether the user has told Hypothesis how to make this class."""
-    types = sys.modules.get("hypothesis.strategies._internal.types")  # No public call says.
-    return cls in getattr(types, "_global_type_lookup", ())
+    """Whether the user may have told Hypothesis how to make this class. No public call says.
+
+    If we cannot tell, the class goes to `from_type`, which does know. Calling its constructor
+    ourselves could give a witness that the user's strategy rules out.
+    """
+    registry = _registry()
+    return registry is None or cls in registry
 
 
 def for_type(annotation: Any, names: Names) -> "Drawn":
@@ -71,7 +110,7 @@ def for_type(annotation: Any, names: Names) -> "Drawn":
     if (
         isinstance(annotation, type)
         and not drawn.simplest()[2][1][2]
-        and not is_registered(annotation)
+        and annotation not in (_registry() or ())
     ):
         # Hypothesis calls a constructor with no arguments, and one empty object is no search.
         raise ConfigError(f"{annotation!r} has only one value")
@@ -213,20 +252,12 @@ class Drawn(Shape):
         raise ConfigError(f"{where} gave no value in 300 tries. Loosen its filter.")
 
     def _run(self, choices: Sequence[Term], dice: Dice | None = None) -> Term:
-        data = ConjectureData(
-            random=dice or Dice(), provider=_Replay, provider_kw={"choices": choices, "dice": dice}
-        )
         try:
-            with (
-                warnings.catch_warnings(action="ignore"),
-                BuildContext(data, wrapped_test=self._run),
-            ):
-                value = data.draw(self._strategy)
-        except (StopTest, UnsatisfiedAssumption, RecursionError):
+            value, replay = _drive(self._strategy, choices, dice)
+        except (*_NO_VALUE, RecursionError):
             return INVALID
         except Exception as error:
             raise ConfigError(f"{self._where} raised {type(error).__name__}: {error}") from None
-        replay: Any = data.provider
         made = node("list", replay.made)
         self._shapes[packed(made)] = _Choices(replay.shapes)
         return node("drawn", (*capture([value], self._names), made))
