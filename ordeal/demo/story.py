@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..compose import Replayer
-from ..core.errors import OrdealError
+from ..core.errors import OrdealError, require_posix
 from ..core.events import Event, OnEvent, ignore
 from ..core.files import StrPath, shown_path
 from ..guard import explore, promote, verify
@@ -22,6 +22,7 @@ def run_demo(
         directory: A new or empty folder. By default `ordeal-demo`, numbered if that is taken.
         docker: Run the shop in containers, and not as local processes. The race needs none.
     """
+    require_posix("The demo")
     listener = on_event or ignore
 
     def step(phase: str) -> OnEvent:
