@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 
-from .core.errors import ConfigError
+from .core.errors import ConfigError, require_posix
 from .core.files import MIB, StrPath, read_bytes
 from .core.formats import schema_of
 from .report.document import Document, Tone
@@ -58,6 +58,7 @@ def load_report(path: StrPath) -> Evidence:
 
         return Evidence(name, schema, Trace.from_bytes(data, source=name).document())
     if schema.startswith("ordeal.divergence"):
+        require_posix("Showing a divergence")
         from .divergence.evidence.load import evidence_from
 
         return Evidence(name, schema, evidence_from(data, name).document())

@@ -48,9 +48,10 @@ def on_windows(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "command", ["explore -c app.toml", "replay trace.json", "verify --ci", "diff", "demo"]
+    "command",
+    ["explore -c app.toml", "replay trace.json", "verify --ci", "diff", "report card.json", "demo"],
 )
-def test_what_needs_processes_is_refused_in_one_line(on_windows, command):
+def test_what_cannot_work_is_refused_in_one_line(on_windows, command):
     done = on_windows(command)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1), done.stderr
     assert "WSL 2" in done.stderr
@@ -61,7 +62,6 @@ def test_what_needs_processes_is_refused_in_one_line(on_windows, command):
     [
         pytest.param("init", 0, marks=pytest.mark.docker),
         ("report trace.json --html trace.html", 0),
-        ("report card.json", 0),
         ("breaker --example --html gate.html", 1),
     ],
 )
