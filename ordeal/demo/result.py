@@ -102,5 +102,5 @@ class DemoResult(Verdict):
 
 def _finding(result: ExploreResult) -> Iterator[Block]:
     yield Text(result.document().verdict, "bad")
-    yield from (block for block in tell(result.trace) if not isinstance(block, Heading | Code))
+    yield from (block for block in tell(result.trace) if not isinstance(block, Heading))
     yield PageOnly((timeline(result.trace),))

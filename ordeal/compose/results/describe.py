@@ -28,7 +28,7 @@ from ..history.actions import Restore
 from ..history.trace import Trace, describe
 from . import tables
 from .causes import circumstance
-from .story import size, tell
+from .story import logs, size, tell
 from .timeline import timelines
 from .types import ExploreResult, Found, ReplayResult
 
@@ -40,7 +40,7 @@ def describe_trace(trace: Trace) -> Document:
     explored = trace.purpose == "exploration"
     cells, reason = coverage(trace), "" if trace.failure else why_unsound(trace)
     blocks = [*(tell(trace) if trace.failure or reason else ()), *_replay_count(trace)]
-    blocks.append(PageOnly(tuple(timelines(trace))))
+    blocks += _details(trace)
     if explored:  # Chosen steps were never meant to cover anything.
         blocks += _evidence(trace, cells, bool(trace.failure))
     elif trace.failure:
@@ -64,9 +64,9 @@ def describe_exploration(result: ExploreResult) -> Document:
         if len(found.trace.actions) < len(whole.actions) and found.trace.purpose == "replay":
             blocks.append(Text(f"Shrunk from {size(whole)} to {size(found.trace)}."))
         blocks += [*(Text(note, "warn") for note in found.notes if note not in result.notes)]
-        blocks.append(PageOnly(tuple(timelines(found.trace))))
+        blocks += _details(found.trace)
     if not news:
-        blocks += [*(tell(trace) if trace.failure else ()), PageOnly(tuple(timelines(trace)))]
+        blocks += [*(tell(trace) if trace.failure else ()), *_details(trace)]
     blocks += (Text(note, "warn") for note in result.notes)
     blocks += _evidence(whole, result.coverage, bool(trace.failure))
     if result.mutations:
@@ -95,7 +95,7 @@ def describe_replay(result: ReplayResult) -> Document:
     else:
         verdict = f"PASSED: {tally}; every attempt was clean, with every fault landed."
     shown = (decisive or result.attempts[-1]).trace
-    blocks = [*_lasting(shown), *tell(shown), PageOnly(tuple(timelines(shown)))]
+    blocks = [*_lasting(shown), *tell(shown), *_details(shown)]
     if len({attempt.outcome for attempt in result.attempts}) > 1:
         outcomes = (
             Text(": ".join(filter(None, (a.outcome, a.failure.message if a.failure else a.reason))))
@@ -107,6 +107,11 @@ def describe_replay(result: ReplayResult) -> Document:
     return Document(
         f"Replay of {_app(shown)}", verdict + _whose(shown), _TONES[result.status], tuple(blocks)
     )
+
+
+def _details(trace: Trace) -> list[Block]:
+    """The logs come last, since they are long and would bury the rest."""
+    return [PageOnly(tuple(timelines(trace))), *logs(trace)]
 
 
 def _verdict(trace: Trace, status: Status, cells: Sequence[Cell], reason: str) -> str:

@@ -15,6 +15,7 @@ from ..history.v2 import Healing
 _STORY_ACTIONS = 16
 _CALLS_TOLD = 4
 _LONGEST_LABEL = 120
+_OUR_LOGIN = "ordeal_readiness_probe"  # A database logs our handshake as a failed login.
 
 
 def size(trace: Trace) -> str:
@@ -26,7 +27,7 @@ def client_name(client: int) -> str:
 
 
 def tell(trace: Trace) -> Iterator[Block]:
-    """Tell what was done, what was promised, what came back, and what the services logged."""
+    """Tell what was done, what was promised, and what came back."""
     failure, actions = trace.failure, trace.actions
     end = min(len(actions), failure.action_index + 6) if failure else len(actions)
     first = max(1, end - _STORY_ACTIONS)
@@ -43,9 +44,16 @@ def tell(trace: Trace) -> Iterator[Block]:
     if trace.healing:
         facts.append(("Healed", _healing(trace.healing)))
     yield Facts((*facts, ("Kind", failure.kind)))
+
+
+def logs(trace: Trace) -> Iterator[Block]:
+    """Show what the services logged around a failure."""
+    if trace.failure is None:
+        return
     for service, texts in trace.logs.items():
         timed = zip_longest(texts, trace.log_times.get(service, ()))
-        log = [text if at is None else f"{at:7.2f} s  {text}" for text, at in timed if text]
+        theirs = ((text, at) for text, at in timed if text and _OUR_LOGIN not in text)
+        log = [text if at is None else f"{at:7.2f} s  {text}" for text, at in theirs]
         if log:
             yield Code("\n".join(log), f"Log of {service}")
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...report.document import Block, Heading, Lane, Span, Timeline, Tone
+from ...report.document import Block, Heading, Lane, Span, Text, Timeline, Tone
 from ..faults import FAULTS
 from ..history.actions import Check, Hold, Inject, Release, Restore, Send, Start
 from ..history.trace import Trace
@@ -16,6 +16,8 @@ def timelines(trace: Trace) -> Iterator[Block]:
     """Yield the whole run and, for a short trace with an overlap, that stretch close up."""
     whole = timeline(trace)
     yield from (Heading("Timeline"), whole)
+    if (stacks := sum(isinstance(action, Start) for action in trace.actions)) > 1:
+        yield Text(f"The {stacks} stacks are drawn end to end, even if they ran side by side.")
     sends = [a for a in trace.actions if isinstance(a, Send) and a.client and not a.stream]
     if not 0 < len(sends) <= 4:
         return
