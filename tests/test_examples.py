@@ -1,5 +1,6 @@
 """The public apps in examples/. The cheapest of them is explored."""
 
+import runpy
 import shutil
 import subprocess
 from pathlib import Path
@@ -17,6 +18,12 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 def test_each_config_reads_back_what_it_writes(name):
     config = ComposeConfig.load(EXAMPLES / name / "ordeal.toml")
     assert any(request.recheck for request in config.requests)
+
+
+@pytest.mark.slow
+def test_a_topology_of_ones_own_passes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(EXAMPLES / "own_topology.py"))
 
 
 @pytest.mark.slow

@@ -106,6 +106,9 @@ class BreakerModel:
     ) -> Search:
         """Find the smallest change that protects against every incident under both tie rules.
 
+        It changes the fewest settings, by the smallest ratio. A drill is missing if the gate would
+        pass unprotected settings within one change of the present ones or of the fix.
+
         Args:
             drills: The gate's drills, in order to learn which it lacks.
             choices: For each setting that may change, the values to try. None: round values for

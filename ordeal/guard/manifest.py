@@ -1,4 +1,4 @@
-"""The list of guards, and its file format. docs/guards.md describes the format."""
+"""The list of guards: `{"schema": "ordeal.regressions/v1", "records": [...]}`, each a `Record`."""
 
 import json
 import os
@@ -34,10 +34,12 @@ class Record:
     """One guard.
 
     Attributes:
+        id: For a service, it depends on the app's folder, the steps and the broken promise.
+        promise: For the reader, as are `proves` and `does_not_prove`.
         path: Of its file, from the workspace.
-        sha256: Of that file's canonical encoding.
+        sha256: Of that file's canonical encoding, in its own format version.
         attempted: Replays made when it was saved, of which `reproduced` showed the bug.
-        clean_attempts: How many clean replays make it green.
+        clean_attempts: How many clean replays make it green, up to 1,000.
     """
 
     id: str

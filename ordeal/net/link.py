@@ -29,7 +29,17 @@ _ACCEPT_PAUSE = 0.05
 class LinkProxy:
     """Passes connections made to `listen` on to wherever `upstream()` says the service is now.
 
-    It can apply a fault to all of them, show the calls that cross it, and hold one call.
+    It can apply a fault to all of them, show the calls that cross it, and hold one call:
+
+        with LinkProxy(("127.0.0.1", 0), upstream=lambda: ("127.0.0.1", 8000)) as link:
+            hold = link.hold("GET /orders/?")
+            ...  # A caller sends GET /orders/7 to `link.address`.
+            hold.reached.wait(30)
+            hold.release()  # Or discard(), to lose it.
+
+    In a label, a part of a key or path counts as a value unless it is made of plain words. Where
+    the protocol cannot be read, dropping a reply spares the opening exchanges that always led on
+    to another in earlier connections.
 
     Args:
         listen: One address of this machine, never a wildcard. Port 0 takes a free port.

@@ -42,6 +42,7 @@ def test_a_lost_write_is_found_shrunk_and_replayed_elsewhere(shop, tmp_path):
     assert result.failure.kind == "unexpected_status"
     assert "404" in result.failure.detail and "404" not in result.failure.message
     assert any("404" in line for line in result.trace.logs["store"])
+    assert result.summary().index("Shrunk from") < result.summary().index("Log of store")
     assert result.coverage[0].status == "FAIL"
     assert str(tmp_path) not in result.trace_path.read_text()
     with pytest.raises(AssertionError, match="attempted 3 / reproduced 3"):

@@ -19,7 +19,11 @@ def register(commands: Commands) -> None:
         run,
         help="replay saved guards, and check that their bugs stay fixed",
         description="Replay the guards in tests/ordeal-regressions.json. A guard names commands\n"
-        "and files to run, so without --ci or --allow-unsafe-artifacts it is only shown.",
+        "and files to run, so without --ci or --allow-unsafe-artifacts it is only shown.\n\n"
+        "--json prints status and message; replay, with attempted, reproduced and clean\n"
+        "summed; failure, the first broken promise; shard; notes, on whatever else\n"
+        "prevented a pass; and guards, each with id, kind, promise, path, status, outcome,\n"
+        "reason, attempted, reproduced, clean, required, seconds and failure.",
         examples=[
             "ordeal verify fnd_compose_0123456789ab",
             "ordeal verify fnd_compose_0123456789ab --allow-unsafe-artifacts",

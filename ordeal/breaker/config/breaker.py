@@ -126,6 +126,19 @@ class BreakerConfig:
         What stands around the breaker comes along, and `BreakerModel` puts it into the traffic.
         There is no verdict here, so whatever could change the settings must be answered.
 
+        - Sources, lowest first: `bootstrap` and `application` as .yaml, .yml and .properties; the
+          same in `config/`; each profile's files; environment variables. A local
+          `spring.config.import` overrides its importer. Any of Spring's spellings will do, and so
+          will `${NAME:default}`.
+        - Defaults: a window and minimum of 100, every error recorded, a 60 s wait and 10 probes.
+        - An instance overrides its `baseConfig`, or else the config of its name, or else `default`.
+          Lists replace, and a level that sets the wait drops its base's backoff.
+        - A retry or limiter applies if it has the breaker's name, or is a default config with no
+          instances. Aspect orders, and the read timeouts of Feign and Spring's clients, count.
+        - Common exception classes are known, and taken to be thrown. `IOException` and
+          `TimeoutException` are in doubt beside a class of RestTemplate, WebClient, Feign or
+          JAX-RS, which wrap them. With a time limiter, a timeout is a `TimeoutException`.
+
         Args:
             instance: Its name. None: the only one.
             profiles: Active Spring profiles. None: those that the files or the environment name.

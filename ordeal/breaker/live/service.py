@@ -21,6 +21,15 @@ class Target(NamedTuple):
 class Service:
     """A running service with a breaker in it.
 
+    A request that is answered without a call to the dependency was rejected, whatever its status.
+    The trip, the first wait and the close must agree with the model, though the close may be off by
+    one round of probing. A drill is inconclusive if the fault touched no call, the service bypassed
+    the dependency or stopped answering, or this machine fell behind.
+
+    An outage is total. `http_503` needs plain HTTP/1, and a call that is still held when a
+    `timeout` ends succeeds. A drill may have 200 calls a second, 100,000 in all, and 1,000
+    unanswered.
+
     Attributes:
         url: A GET of this makes the service call its dependency, through the breaker.
         listen: The `host:port` at which the service looks for its dependency. The drill listens

@@ -21,7 +21,17 @@ _NOTABLE_DELAY = 4000
 
 @dataclass(frozen=True, slots=True)
 class Cause:
-    """One reason.
+    """One reason. The codes, by what they explain:
+
+    - What counts: not_recorded, ignored, no_slow_threshold, slow_threshold_too_high,
+      healthy_calls_count_as_bad, calls_shed.
+    - No trip: outage_missed, too_few_bad_calls, successes_between, count_cleared,
+      minimum_unreachable, calls_still_hanging, initial_state.
+    - The trip: threshold_reached, trips_after_outage, counted_only_at_end, calls_queue_for_lock,
+      minimum_delays_trip, minimum_capped, window_dilutes.
+    - The close: late_results_reopen, probe_spans_recovery, half_open_limit_reopens,
+      wait_outlasts_outage, probes_take_long, closes_during_outage.
+    - Retries: retries_each_count, retries_add_load.
 
     Attributes:
         code: A stable name for it, such as "not_recorded".

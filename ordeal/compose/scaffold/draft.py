@@ -108,6 +108,24 @@ def init(
 ) -> InitResult:
     """Write a first config for a Compose project. An existing file is never replaced.
 
+    From the Compose file:
+
+    - `base_url` is the reverse proxy before the app, or else the likeliest published port.
+    - `health_path` is from the app's `healthcheck`, the OpenAPI document or its source.
+    - `services` are all but test runners, one-shot jobs and development tools.
+    - Each known database or broker that a service dials or depends on gets a link. A cluster gets
+      none, since its clients would go round it.
+
+    From the OpenAPI document, which may have 32 MiB, 20,000 paths and 200 levels, and whose
+    references to other files are not followed:
+
+    - A POST that takes a password is the login. The account is an administrator's from `.env`, else
+      a new sign-up, else `${APP_USER}` and `${APP_PASSWORD}`.
+    - Up to 8 pairs are made of a POST to a collection, or a PUT to a key, and the GET of one item.
+      The body has the required fields, with `{unique}` wherever it fits, and the read expects them.
+    - Up to 40 other GETs are added, or 5 beside pairs. Streams, deprecated ones, and those with a
+      word such as `logout` are left out.
+
     Args:
         config: The file to write.
         files: The Compose files. By default, those that Compose would find from beside `config`.
