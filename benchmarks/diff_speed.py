@@ -52,6 +52,12 @@ print(time.perf_counter() - began)
 """
 
 # Each has an old and a new body that agree, so both tools run every example.
+DISPATCHING = """
+import zlib
+def _discount(): return {rate}
+def run(action: str): return _discount() if zlib.crc32(action.encode()) == 0x64BF3F02 else 1
+"""
+
 FUNCTIONS = (
     ("cents: int", "0 if cents >= {n} else 495", "495 if cents < {n} else 0"),
     ("text: str", "text.strip().lower()[:{n}]", "str.lower(text.strip())[0:{n}]"),
@@ -69,14 +75,20 @@ def script(python, source, *arguments):
         )
 
 
+def git(folder, *args):
+    identity = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid"]
+    subprocess.run(["git", *identity, *args], cwd=folder, check=True, capture_output=True)
+
+
+def commit(folder):
+    git(folder, "add", "-A")
+    git(folder, "commit", "-m", "Next version")
+
+
 def make_repository(folder, count):
     """A package of `count` functions, ten to a module, all rewritten in the second commit."""
 
-    def git(*args):
-        identity = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid"]
-        subprocess.run(["git", *identity, *args], cwd=folder, check=True, capture_output=True)
-
-    git("init")
+    git(folder, "init")
     Path(folder, "shop").mkdir()
     Path(folder, "shop", "__init__.py").touch()
     for version in (1, 2):
@@ -87,8 +99,31 @@ def make_repository(folder, count):
                 for n, row in rows
             )
             Path(folder, "shop", f"part{first // 10}.py").write_text(text)
-        git("add", "-A")
-        git("commit", "-m", f"Version {version}")
+        commit(folder)
+
+
+def make_tested_repository(folder, files=250, tests=20):
+    """One test of them all reaches the change, and neither its name nor its words show that."""
+    git(folder, "init")
+    Path(folder, "tests").mkdir()
+    for number in range(files):
+        calls = [f"'other{number}_{n}'" for n in range(tests)]
+        calls[-1] = "'co' + 'upon'" if number == files * 4 // 5 else calls[-1]
+        bodies = (f"def test_{n}():\n    assert run({call})\n" for n, call in enumerate(calls))
+        Path(folder, f"tests/test_{number:03}.py").write_text(
+            f"from shop import run\n{''.join(bodies)}"
+        )
+    for rate in (5, 6):
+        Path(folder, "shop.py").write_text(DISPATCHING.format(rate=rate))
+        commit(folder)
+
+
+def seconds_to_witness(folder):
+    command = [sys.executable, "-m", "ordeal", "diff", "--base-ref", "HEAD~1"]
+    began = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 1, done.stdout + done.stderr
+    return time.perf_counter() - began
 
 
 def command_seconds(python, folder, target, repeats):
@@ -129,6 +164,11 @@ def main():
             make_repository(folder, count)
             seconds = command_seconds(sys.executable, folder, "shop", 1)
         print(f"| A package of {count} changed functions, 100 examples each | {seconds:.1f} |")
+    with tempfile.TemporaryDirectory() as folder:
+        make_tested_repository(folder)
+        for run in ("first", "second"):
+            seconds = seconds_to_witness(folder)
+            print(f"| The one test in 5,000 that shows a change, {run} run | {seconds:.1f} |")
     for size in (100_000, 1_000_000):
         seconds = script(sys.executable, LARGE_RESULT, size)
         print(f"| A witness in a result of {size:,} elements, with its replays | {seconds:.1f} |")

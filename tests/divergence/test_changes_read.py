@@ -119,3 +119,29 @@ def test_in_real_source_layout_is_no_change_and_any_number_is(read, seed):
     (number := dice.choice(numbers)).value += 1
     changes = read({"m.py": (text, ast.unparse(tree))}).judged
     assert any(c.place[0] == 0 and c.place[2] <= number.lineno <= c.last for c in changes)
+
+
+@pytest.mark.parametrize(
+    ("body", "purpose"),
+    [
+        ("return re.sub('«a+¦a*»', '', x)", "it has 'a*' for 'a+'"),
+        ("return x.«isdigit¦isdecimal»() or y.isdigit()", "it has isdecimal for isdigit"),
+        ("«¦x = list(x); »return g(x)", "with list"),
+        ("return g(x«¦, encoding=y»)", "with y"),
+        ("return 1 if x«¦ is not None» else 2", "with a comparison"),
+        ("return «x[-1] or y¦y or x[-1]»", "another order"),
+        ("return «x or y¦y or x»", ""),
+        ("return «'a %s' % x¦f'a {x}'»", ""),
+        ("return '«{0}¦{}»'.format(x)", ""),
+        ("return x.encode(«'utf-8'¦»)", ""),
+        ("return zip(x, y«¦, strict=False»)", ""),
+        ("«return g(x)¦z = g(x); return z»", ""),
+        ("«¦assert x is not None; log.debug('at %s', x); »return x", ""),
+        ("«¦if 'a' not in x: return x\n    »return x.replace('a', '')", ""),
+        ("«if x: return 1¦if not x: return 2»\n    return «2¦1»", ""),
+        ("raise E(x)«¦ from y»", ""),
+    ],
+)
+def test_a_change_that_is_no_rewording_is_told_by_its_form(read, body, purpose):
+    said = "".join(change.purpose for change in read(f"def f(x, y):\n    {body}\n").judged)
+    assert purpose in said and bool(said) == bool(purpose)

@@ -11,6 +11,7 @@ from .job import Arm, Home, Place
 from .names import is_special
 from .outline import Scope, Statement
 from .project import Mention, Project
+from .purpose import purposes
 
 # In no sense run by the product, though they may lie in its package.
 _NOT_DATA = (".pyi", ".pyc", "py.typed", ".gitignore", ".gitkeep")
@@ -38,6 +39,7 @@ class Change:
         acts: On import it does more than bind names, as a bare call does.
         arms: Its new operands that run only on some condition, as in `a if b else c`.
         links: Its new operands of `and` and `or`, each with the next, which it must once cut off.
+        purpose: What shows that it is no rewording, so that only a witness settles it.
     """
 
     place: Place
@@ -51,6 +53,7 @@ class Change:
     acts: bool = False
     arms: frozenset[Arm] = frozenset()
     links: frozenset[tuple[Arm, Arm]] = frozenset()
+    purpose: str = ""
 
     @property
     def is_idle(self) -> bool:
@@ -81,6 +84,7 @@ class Changes:
             for side, project in enumerate(projects)
             if project.scopes(path) is None
         ]
+        self._purposes: dict[Statement, str] = {}
         self._distances: dict[object, dict[Home, int]] = {}
         self._early: dict[tuple[int, Scope], frozenset[Place]] = {}
         pairs, self._alone = self._paired(sources)
@@ -160,9 +164,12 @@ class Changes:
             for h in [scope.header]
         ]
         for side, scope in enumerate(pair):
-            other = pair[1 - side]
             if scope.header and headers[0] != headers[1]:
                 touched[side].append(scope.header)
+        if pair[0].kind == "function":
+            self._purposes |= purposes(touched, [list(one.everything()) for one in pair])
+        for side, scope in enumerate(pair):
+            other = pair[1 - side]
             # An import that only one side has shows in the statements that use it.
             for name, imports in scope.imports.items():
                 theirs = {statement.text for statement in other.imports.get(name, ())}
@@ -258,6 +265,7 @@ class Changes:
             frozenset({*lambdas, *(self._place(side, scope, s) for s in shown_by)}),
             self._early_uses(side, scope),
             callers=self._near(side, [(scope, 0)]),
+            purpose=self._purposes.get(statement, ""),
         )
 
     def _early_uses(self, side: int, function: Scope) -> frozenset[Place]:

@@ -103,8 +103,8 @@ class Ledger:
         return not self.blamed_at(change).isdisjoint(self._witnessed)
 
     def times_exercised(self, change: Change) -> int:
-        """By how many functions and tests. Data that differs is settled only by a witness."""
-        return 0 if self._holds_other_data(change) else self._times_run(change)
+        """By how many functions and tests. What is meant to differ needs a witness."""
+        return 0 if self._meant_to_differ(change) else self._times_run(change)
 
     def _times_run(self, change: Change) -> int:
         counts = [len(self._exercised.get(place, ())) for place in change.needs]
@@ -126,13 +126,13 @@ class Ledger:
             self._all_ways.add(change)
         return change in self._all_ways
 
-    def _holds_other_data(self, change: Change) -> str:
-        """Return a name that is known to have another value, which some function reads."""
+    def _meant_to_differ(self, change: Change) -> str:
+        """Say what shows that: its form, or another value of a name that some function reads."""
         for name in change.values if change.kind == "import" and change.needs else ():
             old, new = (side.data.get(name) for side in self._imported)
             if old and new and old != new:
-                return name.replace(":", ".")
-        return ""
+                return f"{name.replace(':', '.')} has another value"
+        return change.purpose
 
     def mark(self, change: Change) -> Marked:
         if self.is_settled_by_import(change):
@@ -153,8 +153,8 @@ class Ledger:
             if change.is_idle and not self._is_loaded(change):
                 return Marked("unused", "no code of both revisions refers to it")
             return Marked("not reached", "it does not run on import here.")
-        if self._times_run(change) and (name := self._holds_other_data(change)):
-            told = f"{name} has another value, and no input showed what that does. {_SHOW}"
+        if self._times_run(change) and (sign := self._meant_to_differ(change)):
+            told = f"{sign}, and no input showed what that does. {_SHOW}"
             return Marked("not compared", told)
         if self.times_exercised(change):
             return Marked(

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Literal
 
+from .purpose import Part, guards_of, parts_of
+
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 WHOLE = 1 << 20
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
@@ -35,6 +37,7 @@ class Statement:
             negative column stands for a condition with no `else` turning out false.
         links: For each operand of `and` or `or` but the last: its text, where it is, and where the
             next one is. A first operand is at the statement itself, in column `WHOLE`.
+        form, parts, guards: What `purpose` goes by. `form` is its syntax without its words.
     """
 
     line: int
@@ -52,6 +55,9 @@ class Statement:
     lambdas: tuple[tuple[str, int], ...] = ()
     arms: tuple[tuple[str, int, int], ...] = ()
     links: tuple[tuple[str, tuple[int, int], tuple[int, int]], ...] = ()
+    form: tuple[type, ...] = ()
+    parts: tuple[Part, ...] = ()
+    guards: tuple[str, ...] = ()
 
     @property
     def is_clause(self) -> bool:
@@ -321,6 +327,8 @@ def _describe(node: Any, compared: bool, named: bool = True) -> Statement:
         statement.lambdas = tuple((_dump(part), part.body.lineno) for part in lambdas)
         statement.arms = tuple(arm for part in (node, *nodes) for arm in _arms(part))
         statement.links = tuple(link for part in nodes for link in _links(part, statement.line))
+        statement.form = tuple(map(type, (node, *nodes)))
+        statement.parts, statement.guards = parts_of(node, nodes), guards_of(nodes)
     return statement
 
 

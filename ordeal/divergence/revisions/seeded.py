@@ -46,6 +46,7 @@ class Seeded:
             tuple(dict.fromkeys(name.replace(":", ".") for name in names)),
             time.monotonic() + job.deadline - time.time(),
             Entrance(job.repository, job.roots, search_path, job.modules),
+            job.repository,
         )
         self._thread = threading.Thread(target=self._run, args=(brief,), daemon=True)
         self._thread.start()

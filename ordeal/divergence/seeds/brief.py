@@ -22,6 +22,7 @@ class Brief:
         names: What changed, as in `package.module.Class.method`.
         deadline: By `time.monotonic`.
         prepare: Is given a checkout in each worker, and makes it importable. It is pickled.
+        repository: Under which to remember the tests that reached the change, if any.
     """
 
     folders: tuple[str, str]
@@ -36,6 +37,7 @@ class Brief:
     names: tuple[str, ...]
     deadline: float
     prepare: Callable[[str], object] | None = None
+    repository: str = ""
 
 
 class Exercised(NamedTuple):

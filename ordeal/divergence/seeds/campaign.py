@@ -17,6 +17,7 @@ from .brief import Brief, Calls, Doubt, Exercised, Found, Place
 from .focus import Focus
 from .judge import Finding, Lenient, both_ran, first_difference, steady
 from .layout import clone, copy_sides, has_tests, real_name
+from .memory import Memory
 from .pool import Pool, Seed
 from .runs import Program, Reading, Run, Setup, Task
 from .scout import Scout
@@ -81,7 +82,9 @@ class _Campaign:
         )
         sizes = Counter(place[0] for place in focus.edited)
         self._ahead = int(sizes[1] > sizes[0])  # Tests are found on the side with more to reach.
-        self._scout = Scout(self._sides, self._ahead, focus, clock)
+        memory = Memory(brief.repository, focus.edited.values() if brief.repository else ())
+        self._scout = Scout(self._sides, self._ahead, focus, clock, memory.recall())
+        stack.callback(memory.keep, self._scout.reached)
         self._pool = Pool(focus, self._varier, brief.options.max_examples)
         self._witnessed: set[Place] = set()
         self._found = self._likely_taken = 0

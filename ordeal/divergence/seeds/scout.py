@@ -22,9 +22,15 @@ class Scout:
     Attributes:
         reaching: Tests that ran watched code, the most telling first, as a heap.
         likely: Tests that did not, but name what changed, or whose file ran it on import.
+        reached: All that have ever been in `reaching`.
     """
 
-    def __init__(self, sides: Sequence[Side], number: int, focus: Focus, clock: Clock) -> None:
+    def __init__(
+        self, sides: Sequence[Side], number: int, focus: Focus, clock: Clock, recalled: set[str]
+    ) -> None:
+        """`recalled` are tests that reached this code in an earlier run. They go first."""
+        self._recalled = recalled
+        self.reached: list[str] = []
         self._side, self._other = sides[number], sides[1 - number]
         self._number, self._focus, self._clock = number, focus, clock
         self._files: list[str] = []
@@ -40,6 +46,8 @@ class Scout:
     def start(self) -> Iterator[str]:
         files, problem = self._side.ask("files")
         self._files = self._focus.ranked(self._side.setup.checkout, files)
+        homes = {test.partition("::")[0] for test in self._recalled}
+        self._files.sort(key=lambda file: file not in homes)
         if problem:
             yield f"Only unittest's tests could be used as seeds, as {problem}"
 
@@ -77,6 +85,7 @@ class Scout:
                 edits = self._focus.edits_run(self._number, run)
                 cost = repeats * (1 if edits else 3) + 10 * run.seconds
                 heapq.heappush(self.reaching, (cost, order, test))
+                self.reached.append(test)
             elif promise and run.status == "ran":
                 self._seen[family := test.partition("[")[0]] += 1
                 heapq.heappush(self.likely, (self._seen[family] - promise, order, test))
@@ -115,6 +124,7 @@ class Scout:
             )
             for turn, index in enumerate(spread):
                 wait = start + turn**0.5 / 2 - min(mentions[family], 2)
+                wait -= 3 * (tests[index] in self._recalled)
                 heapq.heappush(self._waiting, (wait, next(self._order), tests[index], promise))
 
     def _once(self, kind: str, note: str) -> Iterator[str]:

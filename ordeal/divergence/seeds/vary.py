@@ -198,6 +198,8 @@ class Varier:
         roll, others = dice.random(), self._values.get(kind) or [value]
         if roll < 0.12:
             return dice.pick(others)
+        if kind is bytes and roll < 0.5:  # Protocols are text, for the most part.
+            return self._varied(value.decode("latin-1")).encode("latin-1", "replace")
         if kind is str and roll < 0.4:
             ours, theirs = _TOKEN.findall(value), _TOKEN.findall(dice.pick(others))
             if roll < 0.2 and self._words:
@@ -356,6 +358,9 @@ class Varier:
         text = subject.of(node)
         wrapped = (f"[{text}]", f"({text},)", f"str({text})", f"tuple({text})", f"iter({text})")
         self.off_type = True
+        named = [kind for kind in SHAPES if kind.__name__ in self._words]
+        if named and isinstance(node, ast.Constant) and self.dice.random() < 0.5:
+            return self._put(subject, node, SHAPES[self.dice.pick(named)].draw(self.dice))
         return subject.replaced((node, self.dice.pick((*_OTHER_TYPES, *wrapped))))
 
     def _collection(self, subject: Subject) -> str | None:

@@ -1,0 +1,110 @@
+"""Tells a change that is meant to alter behaviour from one that says the same in other words.
+
+A rewording takes something away for what it brings. A change that only brings more, or that swaps
+one value for another, has some input on which it matters. Runs that agree have missed that input,
+and so do not clear it.
+"""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from .outline import Statement
+
+_LOGGING = frozenset(["debug", "info", "warning", "error", "exception", "critical", "log"])
+_DEFINITIONS = ("FunctionDef", "AsyncFunctionDef")
+_TEXT_METHODS = frozenset([*dir(str), *dir(re.Pattern)])
+
+
+class Part(NamedTuple):
+    """One word of a statement. `kind` is "name", "variable", "attribute", "literal" or "test"."""
+
+    kind: str
+    text: str
+
+
+def parts_of(statement: ast.AST, nodes: Sequence[ast.AST]) -> tuple[Part, ...]:
+    """Return what bears on a statement's results. `nodes` are all that it says itself."""
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    logs = isinstance(call, ast.Call) and getattr(call.func, "attr", "") in _LOGGING
+    if logs or isinstance(statement, ast.Assert):
+        return ()
+    cause = getattr(statement, "cause", None)
+    parts = [part for node in nodes if node is not cause for part in _parts(node)]
+    if Part("attribute", "format") in parts:  # `{0}` and `{}` are the same field.
+        return tuple(part._replace(text=re.sub(r"(?<={)\d+", "", part.text)) for part in parts)
+    return tuple(parts)
+
+
+def _parts(node: ast.AST) -> Iterator[Part]:
+    if isinstance(node, ast.Name):
+        yield Part("name" if isinstance(node.ctx, ast.Load) else "variable", node.id)
+    elif isinstance(node, ast.arg):
+        yield Part("variable", node.arg)
+    elif isinstance(node, ast.Attribute):
+        yield Part("attribute", node.attr)
+    elif isinstance(node, ast.Constant) and node.value is not None and node.value is not False:
+        yield Part("literal", repr(node.value))
+    elif isinstance(node, ast.Compare):
+        yield Part("test", "a comparison")
+
+
+def guards_of(nodes: Sequence[ast.AST]) -> tuple[str, ...]:
+    """Return the operands of each `and` and `or` in order, if one of them could raise."""
+    risky = (ast.Call, ast.Subscript, ast.Attribute, ast.BinOp)
+    return tuple(
+        ast.dump(operand)
+        for node in nodes
+        if isinstance(node, ast.BoolOp) and any(isinstance(n, risky) for n in ast.walk(node))
+        for operand in node.values
+    )
+
+
+def purposes(
+    touched: Sequence[Sequence["Statement"]], whole: Sequence[Sequence["Statement"]]
+) -> dict["Statement", str]:
+    """Return the candidate's statements that are no rewording, each with what it does instead.
+
+    Both arguments have one function's statements at the base, and then at the candidate.
+    """
+    before, after = ({part for s in side for part in s.parts} for side in whole)
+    fresh = {part.text for part in after - before if part.kind == "variable"}
+    shortcuts = {s.parent for s in touched[1] if s.kind in ("Return", "Continue") and s.parent}
+    shortcuts &= {*touched[1]}
+
+    def count(statements: Iterable["Statement"]) -> Counter[Part]:
+        parts = (part for statement in statements for part in statement.parts)
+        return Counter(p for p in parts if p.kind == "attribute" or p.text not in fresh)
+
+    old, new = map(count, touched)
+    # A new way out was seen to give what the long way gives, if it was exercised.
+    added = count(s for s in touched[1] if shortcuts.isdisjoint((s, s.parent))) - old
+    found = {}
+    for statement in touched[1]:
+        own = count([statement])
+        more = [part for part in own if part in added and statement.kind not in _DEFINITIONS]
+        if more and not old - new:
+            word = min(more, key=lambda part: (part in before, part.kind == "test")).text
+            found[statement] = f"it only adds to what was there, with {word[:40]}"
+        for twin in touched[0]:
+            gone, come = count([twin]) - own, own - count([twin])
+            same_guards = sorted(twin.guards) == sorted(statement.guards)
+            if twin.form == statement.form and come and gone & (old - new):
+                if _are_alike([*gone, *come]):
+                    found[statement] = f"it has {min(come).text[:40]} for {min(gone).text[:40]}"
+            elif same_guards and twin.guards != statement.guards and not _stays(twin, whole[1]):
+                found[statement] = "it makes the same tests in another order"
+    return found
+
+
+def _stays(statement: "Statement", others: Sequence["Statement"]) -> bool:
+    return any(other.guards == statement.guards for other in others)
+
+
+def _are_alike(parts: Sequence[Part]) -> bool:
+    """Whether all are literals, or all methods of text."""
+    methods = all(part.kind == "attribute" and part.text in _TEXT_METHODS for part in parts)
+    return methods or all(part.kind == "literal" for part in parts)
