@@ -1,12 +1,12 @@
 services:
   web:
     image: ordeal-example/kinto:local
-    command: [sh, -c, "python3 -m kinto migrate && exec python3 -m kinto start"]
+    command: [python3, /serve.py]
     environment:
       KINTO_INI: /kinto.ini
       KINTO_STORAGE_URL: postgresql+psycopg2://postgres:${DB_PASSWORD}@db:5432/postgres
       KINTO_PERMISSION_URL: postgresql+psycopg2://postgres:${DB_PASSWORD}@db:5432/postgres
-    volumes: ["./kinto.ini:/kinto.ini:ro"]
+    volumes: ["./kinto.ini:/kinto.ini:ro", "./serve.py:/serve.py:ro"]
     ports: ["127.0.0.1:18888:8888"]
     dns_opt: ["timeout:1", "attempts:1"]
     depends_on:

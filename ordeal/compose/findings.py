@@ -6,7 +6,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from ..core.errors import ConfigError
-from .attempts import Watch, count_matches, is_about_time, play_again
+from .attempts import Watch, count_matches, play_again
 from .history import steps
 from .history.actions import Inject, Restore, Send
 from .history.trace import Trace
@@ -43,10 +43,7 @@ def confirm(harness: Harness, whole: Trace) -> Found:
 def _confirm(harness: Harness, whole: Trace, watcher: Watcher) -> Found:
     config = harness.config
     attempts, shrunk, note, first_try = config.replay_attempts, None, "", False
-    if is_about_time(whole):
-        harness.pool.settle()
-    else:  # The next stacks may start while this one is at work.
-        harness.pool.expect(attempts)
+    harness.pool.settle()
     if config.shrink:
         spare = harness.pool.size > 2
         (shrunk, first_try, _), note = shrink_on(harness, whole, watcher if spare else None)

@@ -7,13 +7,15 @@ from functools import partial
 
 from ..core.errors import ConfigError
 from ..core.events import Event
-from .attempts import play_again
+from .attempts import is_about_time, play_again
 from .history.actions import Restore, Start
 from .history.steps import Step
 from .history.trace import Trace, failing_part
 from .history.v2 import Healing
 from .perform.harness import Harness
-from .shrink.shrinker import Shrunk, shrink, way
+from .shrink.shrinker import Candidate, Screen, Shrunk, shrink, way
+
+_WIDTH = 4  # Candidates at once. Those after one that fails are wasted.
 
 
 class Watcher:
@@ -73,10 +75,12 @@ def shrink_on(harness: Harness, trace: Trace, watcher: Watcher | None = None) ->
         patience = min(max(5 * slowest, 3.0), harness.config.startup_timeout)
     tries = 0
 
-    def play(steps: Sequence[Step], rounds: int) -> Trace | None:
+    def play(steps: Sequence[Step], rounds: int, watcher: Watcher | None = watcher) -> Trace | None:
         nonlocal tries
         tries += 1
         harness.emit(Event("shrink", f"try {tries}: {len(steps) - 1} actions"))
+        if not is_about_time(trace):  # The next stacks may start while this one is at work.
+            harness.pool.expect(1 + harness.config.replay_attempts)
         try:
             perform = partial(play_again, harness, trace, steps, rounds, patience=patience)
             result = watcher.play(perform, way(trace)) if watcher else perform()
@@ -88,10 +92,14 @@ def shrink_on(harness: Harness, trace: Trace, watcher: Watcher | None = None) ->
             raise _StateLasts(lasting)
         return result
 
+    def unwatched(candidate: Candidate) -> Trace | None:
+        return play(*candidate, watcher=None)
+
     try:
         if harness.has_started and (lasting := trace.stack.outliving):
             raise _StateLasts(lasting)
-        shrunk = shrink(trace, play, harness.config.shrink_seconds)
+        screen = Screen(partial(harness.each, unwatched), min(harness.pool.size, _WIDTH))
+        shrunk = shrink(trace, play, harness.config.shrink_seconds, screen)
     except _StateLasts as state:
         return Shrunk(None, False, True), (
             f"Not shrunk: {state} outlives a reset, so a shorter trace might fail only on old "

@@ -4,7 +4,7 @@ import pytest
 
 from ordeal.compose import Restore, Send
 from ordeal.compose.shrink.shape import Shape
-from ordeal.compose.shrink.shrinker import shrink
+from ordeal.compose.shrink.shrinker import Screen, shrink
 
 from .conftest import CREATE, READ, STATIC
 from .model import config_of, explored, perform, replayed
@@ -82,6 +82,22 @@ def test_a_failure_is_shrunk_to_about_its_shortest(bug, shortest, seed):
     assert (shrunk.faults == 0) == (bug is needs_no_fault)
     if shrunk.faults:
         assert perform(config, Shape(shrunk).control(), bug).failure is None
+
+
+@pytest.mark.parametrize("bug", [hidden_until_the_other_restarts, five_failed_calls, long_outage])
+def test_candidates_tried_together_give_the_same_trace(bug):
+    config, batches = config_of(CREATE, READ, STATIC, clients=1), []
+    found = explored(config, bug)
+
+    def play(steps, rounds):
+        return replayed(config, steps, rounds, bug)
+
+    def together(candidates):
+        batches.append(len(candidates))
+        return [play(*candidate) for candidate in candidates]
+
+    assert shrink(found, play, 60, Screen(together, 3)).trace == shrink(found, play, 60).trace
+    assert batches and max(batches) <= 3
 
 
 def test_the_common_case_takes_one_try():

@@ -75,6 +75,7 @@ def test_only_strategies_are_lost_and_the_reason_says_why(tmp_path, change):
     status, reason = found["strategy"]
     assert status == "inconclusive"
     assert "no Hypothesis 6 that Ordeal can drive" in reason
+    assert found["registered"][0] == "inconclusive"
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ data on correct code.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from ..history.actions import Send
@@ -19,9 +20,18 @@ from .shape import Shape
 from .steady import probing, with_long_hang, with_room
 
 MAX_TRIES = 80
+_MISSES_ALONE = 2
 
 # Performs steps on a fresh stack, for some rounds. None if they could not be judged.
 Play = Callable[[Sequence[Step], int], Trace | None]
+Candidate = tuple[Sequence[Step], int]
+
+
+class Screen(NamedTuple):
+    """A way to perform up to `width` candidates at once."""
+
+    play: Callable[[Sequence[Candidate]], Sequence[Trace | None]]
+    width: int
 
 
 class Shrunk(NamedTuple):
@@ -42,9 +52,9 @@ class _OutOfBudget(Exception):
     pass
 
 
-def shrink(trace: Trace, play: Play, seconds: float) -> Shrunk:
+def shrink(trace: Trace, play: Play, seconds: float, screen: Screen | None = None) -> Shrunk:
     """Shrink a trace of one stack that has a failure."""
-    return _Shrinker(with_room(trace), play, seconds).run()
+    return _Shrinker(with_room(trace), play, seconds, screen).run()
 
 
 def way(trace: Trace | None) -> object:
@@ -69,7 +79,8 @@ def _identity(steps: Sequence[Step], rounds: int) -> object:
 
 
 class _Shrinker:
-    def __init__(self, trace: Trace, play: Play, seconds: float) -> None:
+    def __init__(self, trace: Trace, play: Play, seconds: float, screen: Screen | None) -> None:
+        self._screen, self._misses = screen, 0
         self._original, self._play, self._way = trace, play, way(trace)
         self._deadline, self._tries = time.monotonic() + seconds, 0
         self._best: Trace | None = None
@@ -90,8 +101,8 @@ class _Shrinker:
     def _guess(self, trace: Trace) -> None:
         shape = Shape(trace)
         steps = probing(shape)
-        for ids, rounds in guesses(shape):
-            if self._try(shape.take(ids, steps), rounds):
+        for candidate in self._screened((shape.take(ids, steps), n) for ids, n in guesses(shape)):
+            if self._try(*candidate):
                 return
             if self._best and self._best is not trace:  # It turned out to need no fault.
                 self._guess(self._best)
@@ -112,21 +123,42 @@ class _Shrinker:
     def _improve(self, propose: Pass) -> bool:
         assert self._best
         best, key = self._best, sort_key(self._best.steps)
-        candidates = propose(Shape(best))
-        return any(sort_key(c) < key and self._try(c, best.rounds) for c in candidates)
+        simpler = ((steps, best.rounds) for steps in propose(Shape(best)) if sort_key(steps) < key)
+        return any(self._try(*candidate) for candidate in self._screened(simpler))
+
+    def _screened(self, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
+        """Once several in a row have missed, run the next together, and drop those that pass.
+
+        One that fails is tried again alone, so our own load decides nothing.
+        """
+        untried = (candidate for candidate in candidates if self._is_untried(*candidate))
+        while True:
+            screen = self._screen if self._misses >= _MISSES_ALONE else None
+            if not (batch := list(islice(untried, screen.width if screen else 1))):
+                return
+            if screen and batch[1:]:
+                self._check_budget()
+                for candidate, result in zip(batch, screen.play(batch), strict=True):
+                    if not (result and result.failure):
+                        self._tried.add(_identity(*candidate))
+                        self._tries += 1
+            yield from batch
+
+    def _is_untried(self, steps: Sequence[Step], rounds: int) -> bool:
+        needs_a_fault = any(episodes((self._best or self._original).steps))
+        return _identity(steps, rounds) not in self._tried and any(episodes(steps)) >= needs_a_fault
+
+    def _check_budget(self) -> None:
+        if self._tries >= MAX_TRIES or time.monotonic() > self._deadline:
+            raise _OutOfBudget
 
     def _try(self, steps: Sequence[Step], rounds: int) -> bool:
         """Run a candidate, and make it the best if it fails in the same way for the same reason."""
-        identity = _identity(steps, rounds)
-        disturbed = any(episodes(steps))
-        if identity in self._tried or disturbed < any(
-            episodes((self._best or self._original).steps)
-        ):
+        if not self._is_untried(steps, rounds):
             return False
-        if self._tries >= MAX_TRIES or time.monotonic() > self._deadline:
-            raise _OutOfBudget
-        self._tried.add(identity)
-        self._tries += 1
+        self._check_budget()
+        self._tried.add(_identity(steps, rounds))
+        self._tries, self._misses = self._tries + 1, self._misses + 1
         result = self._play(steps, rounds)
         if result is None or way(result) != self._way:
             return False
@@ -135,6 +167,7 @@ class _Shrinker:
             return False
         self._tried.add(_identity(result.steps, rounds))
         self._best, self._first_try = result, self._tries == 1
+        self._misses = 0
         return True
 
     def _passes_undisturbed(self, trace: Trace) -> bool:

@@ -5,8 +5,8 @@ import time
 
 _MOST_JOBS = 8
 _BYTES_FOR_A_COPY = 2 << 30
-_SAMPLE_SECONDS = 0.4
-_IDLE_CORES = 0.6
+_SAMPLE_SECONDS = 0.8
+_IDLE_CORES = 0.8
 
 
 class Room:

@@ -11,13 +11,11 @@ keeps its meaning.
 """
 
 import math
-import sys
 import tempfile
 import warnings
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from importlib.util import find_spec
 from typing import Any
 
 from hypothesis import configuration
@@ -33,12 +31,12 @@ from ..values.names import Names
 from ..values.terms import Term, node, packed, tag_of
 from .hints import Hints
 from .numbers import Integer, Real
+from .registered import registry
 from .shape import INVALID, Choice, Dice, Shape
 from .text import Bytes, Text, deletions
 
 _BOOLEAN = Choice([False, True])
 _NO_VALUE = (StopTest, UnsatisfiedAssumption)
-_TYPES = "hypothesis.strategies._internal.types"
 
 
 @contextmanager
@@ -88,29 +86,12 @@ def _drive(strategy: Any, choices: Sequence[Term], dice: Dice | None) -> tuple[A
         return data.draw(strategy), data.provider
 
 
-def _registry() -> Container[type] | None:
-    """Return the classes that have a strategy, or None if Hypothesis keeps them elsewhere now."""
-    if _TYPES not in sys.modules and find_spec(_TYPES):
-        return ()  # Registering one would have loaded it.
-    return getattr(sys.modules.get(_TYPES), "_global_type_lookup", None)
-
-
-def is_registered(cls: type) -> bool:
-    """Whether the user may have told Hypothesis how to make this class. No public call says.
-
-    If we cannot tell, the class goes to `from_type`, which does know. Calling its constructor
-    ourselves could give a witness that the user's strategy rules out.
-    """
-    registry = _registry()
-    return registry is None or cls in registry
-
-
 def for_type(annotation: Any, names: Names) -> "Drawn":
     drawn = Drawn(st.from_type(annotation), names, repr(annotation))
     if (
         isinstance(annotation, type)
         and not drawn.simplest()[2][1][2]
-        and annotation not in (_registry() or ())
+        and annotation not in (registry() or ())
     ):
         # Hypothesis calls a constructor with no arguments, and one empty object is no search.
         raise ConfigError(f"{annotation!r} has only one value")

@@ -52,6 +52,7 @@ from .collaborators import (
 from .containers import Call, Converted, Keyed, Later, Lived, Many, Record, bind, dictionary
 from .numbers import Fixed, Integer
 from .recorded import holding
+from .registered import is_registered
 from .shape import INVALID, Choice, Either, Shape
 from .text import Text
 from .usage import guess
@@ -371,9 +372,7 @@ class Shapes:
             return Choice(dict.fromkeys(capture(members, self.names)))
         if issubclass(cls, BaseException) and not _is_ours(cls):
             return Converted(self.names.register(cls), Text())
-        registered = False
-        with suppress(Unbuildable):
-            registered = "hypothesis" in sys.modules and self.strategies().is_registered(cls)
+        registered = is_registered(cls)
         if not registered and not _is_ours(cls) and self._steps and get_args(hint):
             # For a generic type Hypothesis takes seconds, which one step of a history is not worth.
             raise Unbuildable(f"there is no way to make a {cls.__name__}")

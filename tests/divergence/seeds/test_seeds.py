@@ -8,6 +8,9 @@ import venv
 
 import pytest
 
+from ordeal.core.files import state_dir
+from ordeal.divergence.seeds.memory import Memory
+
 from ..conftest import version
 
 pytestmark = pytest.mark.slow
@@ -202,3 +205,20 @@ def test_the_candidates_own_tests_are_seeds_and_the_bases_still_run(repo):
     repo.commit({"shop.py": edited, "tests/test_shop.py": PLUGIN + newer})
     (witness,) = witnesses(compare(repo))
     assert paste(repo, witness.call) == "0\n"
+
+
+def test_the_tests_that_reached_a_change_are_remembered(repo):
+    project(repo, "return amount * «2¦3»")
+    memory = Memory(str(repo.root), ["shop._settle"])
+    assert witnesses(compare(repo))
+    assert "tests/test_shop.py::test_total[3]" in memory.recall()
+    assert not Memory(str(repo.root), ["shop.other"]).recall()
+    for file in state_dir("tests").iterdir():
+        file.write_bytes(b"\xff damaged")
+    assert witnesses(compare(repo)) and memory.recall()
+
+
+def test_a_swapped_value_is_not_cleared_by_tests_that_miss_it(repo):
+    rare = "hash(str(amount)) == «71830912650¦71830912651»"
+    result = compare(project(repo, f"return bool({rare})"))
+    assert result.exit_code == 2 and "it has 71830912651 for 71830912650" in result.summary()
