@@ -6,12 +6,12 @@ get the same config, so this one also does the races and crashes that the earlie
 
 import argparse
 import json
-import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import venv
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,9 +25,10 @@ GUARDED, GUARDS = "never_reconnects", 20
 def tool_at(commit, folder):
     archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
     subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
-    subprocess.run([sys.executable, "-m", "compileall", "-q", "ordeal", "cli"], cwd=folder)
-    path = f"PYTHONPATH={folder}{os.pathsep}{folder}/cli"
-    return Tool(commit, ["env", path, sys.executable, "-m", "ordeal"], peer_config=False)
+    venv.create(Path(folder, ".venv"), with_pip=True)
+    python = str(Path(folder, ".venv/bin/python"))
+    subprocess.run([python, "-m", "pip", "install", "--quiet", folder], check=True)
+    return Tool(commit, [python, "-I", "-m", "ordeal"], peer_config=False)
 
 
 @contextmanager

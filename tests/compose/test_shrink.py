@@ -84,9 +84,10 @@ def test_a_failure_is_shrunk_to_about_its_shortest(bug, shortest, seed):
         assert perform(config, Shape(shrunk).control(), bug).failure is None
 
 
-@pytest.mark.parametrize("bug", [hidden_until_the_other_restarts, five_failed_calls, long_outage])
-def test_candidates_tried_together_give_the_same_trace(bug):
-    config, batches = config_of(CREATE, READ, STATIC, clients=1), []
+@pytest.mark.parametrize("seed", range(3))
+def test_candidates_tried_together_give_the_same_trace(seed):
+    config, batches = config_of(CREATE, READ, STATIC, seed=seed, clients=1), []
+    bug = five_failed_calls
     found = explored(config, bug)
 
     def play(steps, rounds):

@@ -130,6 +130,7 @@ def test_in_real_source_layout_is_no_change_and_any_number_is(read, seed):
         ("return g(x«¦, encoding=y»)", "with y"),
         ("return 1 if x«¦ is not None» else 2", "with a comparison"),
         ("return «x[-1] or y¦y or x[-1]»", "another order"),
+        ("«¦if y: return round(x)\n    »return int(x)", "with round"),
         ("return «x or y¦y or x»", ""),
         ("return «'a %s' % x¦f'a {x}'»", ""),
         ("return '«{0}¦{}»'.format(x)", ""),

@@ -243,3 +243,20 @@ def test_a_far_module_that_neither_side_can_import_does_not_decide(repo):
     assert result.exit_code == 0 and "such as extra: ModuleNotFoundError" in result.summary()
     result = repo.commit({"extra.py": "import m, nowhere\ndef g(): return m.f(2)"}).diff(None)
     assert result.gaps[0].startswith("extra: it fails to import at both revisions")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("nearer", "code"), [("def key(x: int): return _key(x)", 0), ("", 2)])
+def test_a_refused_call_decides_only_if_no_nearer_function_runs_freely(repo, nearer, code):
+    source = f"""
+        import socket
+        def _key(x): return «not x == 3¦x != 3»
+        def _fetch(x, really):
+            key = _key(x)
+            if really:
+                socket.create_connection(("127.0.0.1", 9)).send(bytes(key))
+        def fetch(x: int, really: bool): return _fetch(x, really)
+        {nearer}
+    """
+    result = repo.change(version(source, 0), version(source, 1)).diff(None)
+    assert result.exit_code == code, result.summary()

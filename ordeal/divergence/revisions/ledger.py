@@ -1,5 +1,6 @@
 """What has been shown of each changed statement so far, and so how it is marked. It has no I/O."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -36,11 +37,14 @@ class Ledger:
         self._witnessed: dict[Place, str] = {}
         self.witnesses: list[Compared] = []
         self._accepted: dict[Place, str] = {}
-        self._unseen: dict[Place, Reason] = {}
+        self._unseen: dict[Place, list[Reason]] = defaultdict(list)
+        # How near each change is to a function that ran it freely, and to one that was stopped.
+        self._nearest: tuple[dict[Change, int], dict[Change, int]] = {}, {}
         self._arms: dict[object, dict[Arm, int]] = {}
         self._all_ways: set[Change] = set()
 
-    def add(self, result: Compared) -> None:
+    def add(self, result: Compared, near: Mapping[Change, int] | None = None) -> None:
+        """`near` has how far a compared function is from each change."""
         counts = self._arms.setdefault(result.arms, {})
         for arm, times in result.arms:  # Statements may share a line.
             counts[arm] = max(times, counts.get(arm, 0))
@@ -53,10 +57,13 @@ class Ledger:
             fresh = [one for one in reversed(self.witnesses) if not self.echoed(one)]
             self._witnessed = {place: one.name for one in fresh for place in one.witnessed}
         for place, reason in result.unseen:
-            if place not in self._unseen or (
-                reason.overrides and not self._unseen[place].overrides
-            ):
-                self._unseen[place] = reason
+            self._unseen[place].append(reason)
+        stopped = {place for place, reason in result.unseen if reason.code == "refused"}
+        for change, far in (near or {}).items():
+            places = self.shown_by(change)
+            if (refused := not stopped.isdisjoint(places)) or change.place in result.exercised:
+                nearest = self._nearest[refused]
+                nearest[change] = min(far, nearest.get(change, far))
 
     def echoed(self, result: Compared) -> str:
         """Return whose accepted witness ran all that this one did. Its callers need no review."""
@@ -142,7 +149,10 @@ class Ledger:
         places = sorted(self.shown_by(change))
         if by := _first(sorted(self.blamed_at(change)), self._witnessed):
             return Marked("witnessed", by)
-        reasons = [self._unseen[place] for place in places if place in self._unseen]
+        reasons = [reason for place in places for reason in self._unseen.get(place, ())]
+        free, stopped = self._nearest
+        if free.get(change, math.inf) < stopped.get(change, 0):  # Far callers do not decide.
+            reasons = [reason for reason in reasons if reason.code != "refused"]
         if overriding := [reason for reason in reasons if reason.overrides]:
             return Marked("not compared", overriding[0].words(option_name))
         if by := _first(places, self._accepted):

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _LOGGING = frozenset(["debug", "info", "warning", "error", "exception", "critical", "log"])
 _DEFINITIONS = ("FunctionDef", "AsyncFunctionDef")
+_LEAVING = frozenset([ast.Return, ast.Continue, ast.Name, ast.Load, ast.Constant])
 _TEXT_METHODS = frozenset([*dir(str), *dir(re.Pattern)])
 
 
@@ -72,15 +73,14 @@ def purposes(
     """
     before, after = ({part for s in side for part in s.parts} for side in whole)
     fresh = {part.text for part in after - before if part.kind == "variable"}
-    shortcuts = {s.parent for s in touched[1] if s.kind in ("Return", "Continue") and s.parent}
-    shortcuts &= {*touched[1]}
+    shortcuts = {s.parent for s in touched[1] if _LEAVING.issuperset(s.form)} & {*touched[1]}
 
     def count(statements: Iterable["Statement"]) -> Counter[Part]:
         parts = (part for statement in statements for part in statement.parts)
         return Counter(p for p in parts if p.kind == "attribute" or p.text not in fresh)
 
     old, new = map(count, touched)
-    # A new way out was seen to give what the long way gives, if it was exercised.
+    # A way out that computes nothing is shown to be right by being taken.
     added = count(s for s in touched[1] if shortcuts.isdisjoint((s, s.parent))) - old
     found = {}
     for statement in touched[1]:

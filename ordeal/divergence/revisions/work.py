@@ -142,7 +142,7 @@ class Work:
             elif record.status == "no_divergence_observed" and record.returned:
                 result = result._replace(exercised=result.exercised | classes)
         self.functions[task.key] = result
-        self.ledger.add(result)
+        self.ledger.add(result, self.schedule.near[task.key])
 
     def _is_accepted(self, result: Compared) -> bool:
         card = result.record.card if result.record else None

@@ -1,7 +1,12 @@
 """Small changes to a program, aimed at the words and values of the change."""
 
 import ast
+import builtins
+import collections
+import decimal
+import fractions
 import keyword
+import pathlib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
@@ -25,6 +30,8 @@ _NUMBER = re.compile(r"[0-9]{1,18}")
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^][]*\]|\{[^{}]*\}")
 _MOST_KEPT, _LONGEST = 400, 20_000
 _OF_TYPE = {"bool": False, "int": 1, "float": 1.5, "str": "a", "bytes": b"a"}
+# A class of these that the change names is tried in place of what a test passes.
+_DATA_MODULES = (builtins, collections, decimal, fractions, pathlib)
 _OTHER_TYPES = (
     "None",
     "None",
@@ -138,6 +145,9 @@ class Varier:
         self._siblings: dict[str, list[str]] = {}
         self._words = [w for w in focus.words if not is_private(w) and not keyword.iskeyword(w)]
         self._near = set(self._words) | set(focus.nearby)
+        named = (getattr(module, word, None) for word in self._words for module in _DATA_MODULES)
+        self._classes = [cls for cls in named if isinstance(cls, type)]
+        self._classes = [cls for cls in self._classes if not issubclass(cls, BaseException | super)]
         self._moves: list[Callable[[Subject], str | None]] = [
             *[self._literal] * 9,
             *[self._related] * 3,
@@ -145,7 +155,7 @@ class Varier:
             *[self._follow_up] * 4,
             *[self._solve, self._collection, self._argument, self._statement] * 2,
             *(self._splice, self._rename, self._sibling, self._through_class),
-            *[self._other_type] * (3 if focus.checks_types else 0),
+            *[self._other_type] * (3 if focus.checks_types or self._classes else 0),
         ]
 
     def learn(self, subject: Subject) -> None:
@@ -358,10 +368,14 @@ class Varier:
         text = subject.of(node)
         wrapped = (f"[{text}]", f"({text},)", f"str({text})", f"tuple({text})", f"iter({text})")
         self.off_type = True
-        named = [kind for kind in SHAPES if kind.__name__ in self._words]
-        if named and isinstance(node, ast.Constant) and self.dice.random() < 0.5:
-            return self._put(subject, node, SHAPES[self.dice.pick(named)].draw(self.dice))
-        return subject.replaced((node, self.dice.pick((*_OTHER_TYPES, *wrapped))))
+        if not self._classes or self.dice.random() < 0.5:
+            return subject.replaced((node, self.dice.pick((*_OTHER_TYPES, *wrapped))))
+        cls = self.dice.pick(self._classes)
+        if cls in SHAPES and isinstance(node, ast.Constant):
+            return self._put(subject, node, SHAPES[cls].draw(self.dice))
+        arguments = self.dice.pick((text, text, f"str({text})", f"None, {text}"))
+        made = subject.replaced((node, f"{cls.__name__}({arguments})"))
+        return f"from {cls.__module__} import {cls.__name__}\n{made}"
 
     def _collection(self, subject: Subject) -> str | None:
         if not subject.collections:

@@ -74,8 +74,10 @@ class Examiner:
 
     def shrink(self, task: Task, finding: Finding, noisy: bool, seconds: float) -> Task:
         def run(case: Term) -> Trial:
-            program = task.program._replace(source=case[2][0])
-            found, _ = self.look(task._replace(program=program), 1, noisy)
+            smaller = task._replace(program=task.program._replace(source=case[2][0]))
+            found, _ = self.look(smaller, 1, noisy)
+            if found and not noisy:  # Without an argument, it may have begun to read the clock.
+                found, _ = self.look(smaller, 1)
             return trial(case, found)
 
         def trial(case: Term, found: Finding | None) -> Trial:

@@ -222,3 +222,10 @@ def test_a_swapped_value_is_not_cleared_by_tests_that_miss_it(repo):
     rare = "hash(str(amount)) == «71830912650¦71830912651»"
     result = compare(project(repo, f"return bool({rare})"))
     assert result.exit_code == 2 and "it has 71830912651 for 71830912650" in result.summary()
+
+
+def test_a_class_that_the_change_names_is_tried_for_a_literal(repo):
+    body = "«¦if type(amount) is Fraction: return 0\n        »return amount"
+    repo = project(repo, f"from fractions import Fraction\n        {body}")
+    (witness,) = witnesses(repo.diff(None))
+    assert "Fraction(" in witness.call
