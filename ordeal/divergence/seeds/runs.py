@@ -69,11 +69,13 @@ class Facts(NamedTuple):
         parameters: Those of the project's callables, by the call.
         members: For each of the project's objects: its methods' parameters, and None for the rest.
         calls: What the changed functions were given, by their names.
+        texts: The plain values that they were given, as `str` spells them.
     """
 
     parameters: dict[Span, tuple[Slot, ...]]
     members: dict[Span, dict[str, tuple[Slot, ...] | None]]
     calls: dict[str, list[Term]]
+    texts: set[str]
 
 
 class Run(NamedTuple):

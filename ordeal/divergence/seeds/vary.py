@@ -76,7 +76,7 @@ class Subject(Source):
         self, text: str, facts: Facts | None = None, comparisons: Sequence[Comparison] = ()
     ) -> None:
         super().__init__(text)
-        self.facts = facts or Facts({}, {}, {})
+        self.facts = facts or Facts({}, {}, {}, set())
         self.comparisons = comparisons
 
     def is_expected(self, node: Any) -> bool:
@@ -99,9 +99,16 @@ class Subject(Source):
 
     @cached_property
     def literals(self) -> list[ast.Constant]:
-        """Those that go into the project come several times."""
+        """Those that go into the project come several times, and more if they reach the change."""
         every = [n for n in self.all(ast.Constant) if type(n.value) in (*SHAPES, bool)]
-        return [node for node in every for _ in range(1 if self.is_expected(node) else 12)]
+        return [node for node in every for _ in range(self._weight(node))]
+
+    def _weight(self, node: ast.Constant) -> int:
+        if self.is_expected(node):
+            return 1
+        own, texts = str(node.value), self.facts.texts
+        inside = (t for t in texts if min(len(t), len(own)) > 2 and (own in t or t in own))
+        return 60 if own in texts or any(inside) else 12
 
     @cached_property
     def calls(self) -> list[ast.Call]:

@@ -83,6 +83,7 @@ class Performer:
         vars(builtins)[RECORDER] = self._recorder = recorder
         self._watch.on_entry, self._watch.on_return = recorder.entered, recorder.returned
         self._watch.clear()
+        self._watch.texts = recorder.facts.texts if recorder.facts else None
         random.seed(task.seed)
         self._absent.used, suite.printed = "", ""
         environment = _Reads(self._is_ours)

@@ -169,7 +169,7 @@ class Recorder:
     ) -> None:
         self._glance, self._is_ours, self.strict = glance, is_ours, strict
         self.events: dict[Key, list[bytes]] = {}
-        self.facts = Facts({}, {}, {}) if study else None
+        self.facts = Facts({}, {}, {}, set()) if study else None
         self.current = NOWHERE
         self.cut_short: BaseException | None = None
         self._into_project: set[Span] = set()

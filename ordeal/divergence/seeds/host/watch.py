@@ -5,6 +5,7 @@ import builtins
 import os
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any
@@ -15,7 +16,7 @@ from ..syntax import functions_in, is_private, own_nodes, parse
 
 _ENTERED, _LEFT = "__ordeal_entered__", "__ordeal_left__"
 _PLAIN = (str, bytes, int, bool)  # Their hashes are the same in every worker.
-_MOST_RETURNS = 30
+_MOST_RETURNS, _MOST_TEXTS = 30, 200
 
 
 class Watch:
@@ -25,6 +26,7 @@ class Watch:
         on_entry: Is given a watched public function's `module:name`, as it starts.
         on_return: Is given that name and what the function returns.
         variables: A digest of the plain values that each local had when its function returned.
+        texts: If it is a set, it is given the plain values that watched functions start with.
     """
 
     def __init__(self, checkout: str, watched: Mapping[str, tuple[str, ...]], probes: bool) -> None:
@@ -35,6 +37,7 @@ class Watch:
         self._arms: dict[int, tuple[str, int, int]] = {}
         self._returns = 0
         self.variables: dict[str, int] = {}
+        self.texts: set[str] | None = None
         self.on_entry: Callable[[str], object] | None = None
         self.on_return: Callable[[str, object], object] | None = None
         vars(builtins).update({_ENTERED: self._entered, _LEFT: self._left})
@@ -63,6 +66,11 @@ class Watch:
         return code
 
     def _entered(self, name: str) -> None:
+        if self.texts is not None and len(self.texts) < _MOST_TEXTS:
+            for held in sys._getframe(1).f_locals.values():
+                items = held[:20] if type(held) in (list, tuple) else [held]
+                with suppress(ValueError):  # An integer may be too long to spell.
+                    self.texts.update(str(item)[:2000] for item in items if _is_data(item))
         if self.on_entry and name in self._public:
             self.on_entry(name)
 
@@ -99,6 +107,11 @@ class Watch:
     def unfinished(self) -> frozenset[tuple[str, int]]:
         hits = PROBE.hits
         return frozenset(self._lines[hit] for hit in hits if self._ends.get(hit, hit) not in hits)
+
+
+def _is_data(value: object) -> bool:
+    """Whether spelling it runs none of the project's code."""
+    return type(value) in (*_PLAIN, float) or type(value).__module__ in ("decimal", "fractions")
 
 
 def _report_calls(function: Any, name: str) -> None:
