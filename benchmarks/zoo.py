@@ -22,19 +22,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
+
+from ordeal.compose.history.failure import FailureKind
 
 ZOO = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "zoo"
 CASES = sorted(path.parent.name for path in ZOO.glob("*/case.json"))
 BOTH_FIND = ["never_reconnects", "outage_cached"]
 # The peer also says "failed" when Compose itself does, which is no finding.
-FINDINGS = {
-    "readiness_timeout",
-    "request_error",
-    "unexpected_status",
-    "invalid_json",
-    "unexpected_json",
-    "capture_error",
-}
+FINDINGS = get_args(FailureKind)
 SHRINK_SLACK = 2
 SOAK_STEPS = 3
 # After three clean replays, the peer's `verify --ci` still exits 2, for want of other evidence.

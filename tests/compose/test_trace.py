@@ -24,6 +24,15 @@ def test_the_first_format_still_opens_whole():
     assert [row["do"] for row in trace.rows()][:3] == ["start", "request", "inject"]
 
 
+def test_the_second_format_still_opens_whole():
+    path = STORED.with_name("compose-trace-v2.json")
+    trace = Trace.load(path)
+    assert trace.digest() == "485013a54dfc922c56e36e584ea1dadf50b15cc0c46b4a79d43f88d161b28fab"
+    assert trace.finding_id == "fnd_compose_1f1fc8e507ab"
+    assert json.loads(trace.to_bytes()) == json.loads(path.read_bytes())
+    assert {"hold", "release", "check"} <= {row["do"] for row in trace.rows()}
+
+
 def test_each_action_has_a_line_of_its_own():
     lines = Trace.load(STORED).to_bytes().splitlines()
     assert sum(line.lstrip().startswith(b'{"do":') for line in lines) == 5
