@@ -7,7 +7,7 @@ and so do not clear it.
 
 import ast
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -82,26 +82,26 @@ def purposes(
     old, new = map(count, touched)
     # A way out that computes nothing is shown to be right by being taken.
     added = count(s for s in touched[1] if shortcuts.isdisjoint((s, s.parent))) - old
+    lost, come_in = old - new, (new - old).keys()
+    twins: dict[object, list[Counter[Part]]] = defaultdict(list)
+    for twin in touched[0]:
+        twins[twin.form].append(count([twin]))
+    kept = {statement.guards for statement in whole[1]}
+    reordered = {tuple(sorted(s.guards)) for s in touched[0] if s.guards not in kept}
     found = {}
     for statement in touched[1]:
         own = count([statement])
         more = [part for part in own if part in added and statement.kind not in _DEFINITIONS]
-        if more and not old - new:
+        if more and not lost:
             word = min(more, key=lambda part: (part in before, part.kind == "test")).text
             found[statement] = f"it only adds to what was there, with {word[:40]}"
-        for twin in touched[0]:
-            gone, come = count([twin]) - own, own - count([twin])
-            same_guards = sorted(twin.guards) == sorted(statement.guards)
-            if twin.form == statement.form and come and gone & (old - new):
-                if _are_alike([*gone, *come]):
-                    found[statement] = f"it has {min(come).text[:40]} for {min(gone).text[:40]}"
-            elif same_guards and twin.guards != statement.guards and not _stays(twin, whole[1]):
-                found[statement] = "it makes the same tests in another order"
+        if statement.guards and tuple(sorted(statement.guards)) in reordered:
+            found[statement] = "it makes the same tests in another order"
+        for theirs in twins[statement.form] if lost and own.keys() & come_in else ():
+            gone, come = theirs - own, own - theirs
+            if come and gone & lost and _are_alike([*gone, *come]):
+                found[statement] = f"it has {min(come).text[:40]} for {min(gone).text[:40]}"
     return found
-
-
-def _stays(statement: "Statement", others: Sequence["Statement"]) -> bool:
-    return any(other.guards == statement.guards for other in others)
 
 
 def _are_alike(parts: Sequence[Part]) -> bool:
