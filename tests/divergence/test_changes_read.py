@@ -144,5 +144,6 @@ def test_in_real_source_layout_is_no_change_and_any_number_is(read, seed):
     ],
 )
 def test_a_change_that_is_no_rewording_is_told_by_its_form(read, body, purpose):
-    said = "".join(change.purpose for change in read(f"def f(x, y):\n    {body}\n").judged)
+    changes = read(f"def f(x, y):\n    {body}\n").judged
+    said = "".join(change.purpose.sign for change in changes if change.purpose)
     assert purpose in said and bool(said) == bool(purpose)

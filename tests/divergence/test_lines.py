@@ -8,6 +8,11 @@ HARD = 'hashlib.md5(s.encode()).hexdigest().startswith("0123456789")'
 
 # Each is a module of the package `shop`, with the exit code that its change alone would give.
 CASES = {
+    "spelt_out": (0, "def f(table: dict[str, int]): return sorted(table«¦.keys()»)"),
+    "added_out_of_sight": (
+        2,
+        "def _g(x): return x«¦.removeprefix(hex(id(x)))»\ndef f(n: int): return _g(str(n))",
+    ),
     "to_async": (1, "«¦async »def f(x: int): return x"),
     "from_async": (1, "«async ¦»def f(x: int): return x"),
     "error_argument": (

@@ -11,7 +11,7 @@ from .job import Arm, Home, Place
 from .names import is_special
 from .outline import Scope, Statement
 from .project import Mention, Project
-from .purpose import purposes
+from .purpose import Purpose, purposes
 
 # In no sense run by the product, though they may lie in its package.
 _NOT_DATA = (".pyi", ".pyc", "py.typed", ".gitignore", ".gitkeep")
@@ -53,7 +53,7 @@ class Change:
     acts: bool = False
     arms: frozenset[Arm] = frozenset()
     links: frozenset[tuple[Arm, Arm]] = frozenset()
-    purpose: str = ""
+    purpose: Purpose | None = None
 
     @property
     def is_idle(self) -> bool:
@@ -84,7 +84,7 @@ class Changes:
             for side, project in enumerate(projects)
             if project.scopes(path) is None
         ]
-        self._purposes: dict[Statement, str] = {}
+        self._purposes: dict[Statement, Purpose] = {}
         self._distances: dict[object, dict[Home, int]] = {}
         self._early: dict[tuple[int, Scope], frozenset[Place]] = {}
         pairs, self._alone = self._paired(sources)
@@ -265,7 +265,7 @@ class Changes:
             frozenset({*lambdas, *(self._place(side, scope, s) for s in shown_by)}),
             self._early_uses(side, scope),
             callers=self._near(side, [(scope, 0)]),
-            purpose=self._purposes.get(statement, ""),
+            purpose=self._purposes.get(statement),
         )
 
     def _early_uses(self, side: int, function: Scope) -> frozenset[Place]:

@@ -227,6 +227,7 @@ class _Driver:
                 for feature, reason in found.unseen[side].items()
                 if feature in places[side]
             ),
+            typed=not found.guessed and subject.kind == "function",
         )
 
     def _counts(
@@ -282,7 +283,8 @@ class _Driver:
             # Only now, as getting ready can take longer than a short search.
             seconds = min(task.seconds, self._job.deadline - time.time())
             goal = replace(goal, deadline=time.monotonic() + seconds)
-            return examine(domain, referee, setting.profiles, most, self._heartbeat(), again, goal)
+            found = examine(domain, referee, setting.profiles, most, self._heartbeat(), again, goal)
+            return replace(found, guessed=bool(domain.guesses))
 
     def _prepare_control(self, task: Task) -> None:
         """Values fixed at import, such as a start time, differ between any two imports."""

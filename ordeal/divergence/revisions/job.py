@@ -128,6 +128,7 @@ class Compared(NamedTuple):
         accepted: Those that a reviewed witness ran.
         unseen: Those that ran and were not compared, with why.
         arms: On how many inputs each of them, and each conditional operand, was exercised.
+        typed: Every argument was drawn from its annotation.
     """
 
     name: str
@@ -139,6 +140,7 @@ class Compared(NamedTuple):
     accepted: frozenset[Place] = frozenset()
     unseen: tuple[tuple[Place, Reason], ...] = ()
     arms: tuple[tuple[Arm, int], ...] = ()
+    typed: bool = False
 
 
 def option_name(name: str) -> str:

@@ -40,6 +40,7 @@ class Ledger:
         self._unseen: dict[Place, list[Reason]] = defaultdict(list)
         # How near each change is to a function that ran it freely, and to one that was stopped.
         self._nearest: tuple[dict[Change, int], dict[Change, int]] = {}, {}
+        self._searched: set[Change] = set()  # Through their own function, on its declared types.
         self._arms: dict[object, dict[Arm, int]] = {}
         self._all_ways: set[Change] = set()
 
@@ -61,6 +62,8 @@ class Ledger:
         stopped = {place for place, reason in result.unseen if reason.code == "refused"}
         for change, far in (near or {}).items():
             places = self.shown_by(change)
+            if result.typed and not far and change.place in result.exercised:
+                self._searched.add(change)
             if (refused := not stopped.isdisjoint(places)) or change.place in result.exercised:
                 nearest = self._nearest[refused]
                 nearest[change] = min(far, nearest.get(change, far))
@@ -139,7 +142,8 @@ class Ledger:
             old, new = (side.data.get(name) for side in self._imported)
             if old and new and old != new:
                 return f"{name.replace(':', '.')} has another value"
-        return change.purpose
+        purpose = change.purpose
+        return purpose.sign if purpose and not (purpose.adds and change in self._searched) else ""
 
     def mark(self, change: Change) -> Marked:
         if self.is_settled_by_import(change):

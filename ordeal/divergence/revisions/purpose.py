@@ -27,6 +27,13 @@ class Part(NamedTuple):
     text: str
 
 
+class Purpose(NamedTuple):
+    """`sign` says what shows it. One that only `adds` may spell out what was so before."""
+
+    sign: str
+    adds: bool = False
+
+
 def parts_of(statement: ast.AST, nodes: Sequence[ast.AST]) -> tuple[Part, ...]:
     """Return what bears on a statement's results. `nodes` are all that it says itself."""
     call = statement.value if isinstance(statement, ast.Expr) else None
@@ -66,7 +73,7 @@ def guards_of(nodes: Sequence[ast.AST]) -> tuple[str, ...]:
 
 def purposes(
     touched: Sequence[Sequence["Statement"]], whole: Sequence[Sequence["Statement"]]
-) -> dict["Statement", str]:
+) -> dict["Statement", Purpose]:
     """Return the candidate's statements that are no rewording, each with what it does instead.
 
     Both arguments have one function's statements at the base, and then at the candidate.
@@ -94,13 +101,15 @@ def purposes(
         more = [part for part in own if part in added and statement.kind not in _DEFINITIONS]
         if more and not lost:
             word = min(more, key=lambda part: (part in before, part.kind == "test")).text
-            found[statement] = f"it only adds to what was there, with {word[:40]}"
+            found[statement] = Purpose(f"it only adds to what was there, with {word[:40]}", True)
         if statement.guards and tuple(sorted(statement.guards)) in reordered:
-            found[statement] = "it makes the same tests in another order"
+            found[statement] = Purpose("it makes the same tests in another order")
         for theirs in twins[statement.form] if lost and own.keys() & come_in else ():
             gone, come = theirs - own, own - theirs
             if come and gone & lost and _are_alike([*gone, *come]):
-                found[statement] = f"it has {min(come).text[:40]} for {min(gone).text[:40]}"
+                found[statement] = Purpose(
+                    f"it has {min(come).text[:40]} for {min(gone).text[:40]}"
+                )
     return found
 
 

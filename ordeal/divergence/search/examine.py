@@ -52,8 +52,10 @@ class Examination:
         exercised: On how many inputs each ran to its end, in a call that was compared and matched.
         unseen: Why others, which did run, are no evidence.
         witnessed: Those that the witnesses ran, the accepted ones included.
+        guessed: Some argument has no annotation to go by.
     """
 
+    guessed: bool = False
     examples: int = 0
     returned: int = 0
     skipped: dict[str, int] = field(default_factory=dict)

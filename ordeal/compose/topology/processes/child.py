@@ -49,6 +49,7 @@ class Child:
         self._drained = threading.Event()
         self._leader: subprocess.Popen[bytes] | None = None
         self._code: int | None = None
+        self._last_seen: tuple[dict[int, str], list[str], list[str]] = {}, [], []
 
     def start(self) -> None:
         with self._looking:
@@ -169,16 +170,33 @@ class Child:
     def ports(self) -> dict[int, str]:
         """Return the TCP ports that its processes listen on, each with a host to dial."""
         ports: dict[int, str] = {}
+        files = []
         for member in self.members():
             with suppress(psutil.Error):
                 for each in member.net_connections("tcp"):
                     if each.status == psutil.CONN_LISTEN:
                         host, port = each.laddr[:2]
                         ports[port] = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
-        return ports
+                        files.append(f"/proc/{member.pid}/fd/{each.fd}")
+        self._last_seen = ports, files, _sockets(files)
+        return dict(ports)
+
+    def ports_as_before(self) -> dict[int, str]:
+        """Return what `ports` last did, or nothing if one may since have closed.
+
+        `ports` reads a table of every connection that was made lately, which a run makes long.
+        """
+        ports, files, sockets = self._last_seen
+        return dict(ports) if sockets and sockets == _sockets(files) else {}
 
 
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+
+
+def _sockets(files: Iterable[str]) -> list[str]:
+    with suppress(OSError):
+        return [os.readlink(file) for file in files]
+    return []
 
 
 def family(leader: int) -> list[psutil.Process]:

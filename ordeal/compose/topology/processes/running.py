@@ -260,7 +260,12 @@ class RunningProcesses:
         return self._accepts(child)
 
     def _accepts(self, child: Child) -> bool | None:
-        places = child.ports()
+        known = child.ports_as_before()
+        if known and not self._probes[child.name].server and self._accepts_on(child, known):
+            return True
+        return self._accepts_on(child, child.ports())
+
+    def _accepts_on(self, child: Child, places: dict[int, str]) -> bool | None:
         self._listened[child.name] |= places.keys()
         probe = self._probes[child.name]
         for port in probe.serves - places.keys():  # Such as `docker run` leaves to another.
