@@ -4,7 +4,8 @@
 
 The old sdist is committed, and then only the case's `paths` from the new one, so the tests that
 came with the change stay hidden. A fix should exit 1 with a witness, and a refactor should exit 0.
-The projects need pytest and MarkupSafe, and the older marshmallow needs setuptools.
+The default cases need pytest and MarkupSafe, and the older marshmallow needs setuptools. The other
+files of cases need their projects' dependencies, and those of their tests.
 """
 
 import argparse

@@ -209,6 +209,15 @@ def print_wide(folder):
             {"path": f"/page/{n}", "expect_json": {"json.sku": "kettle"}} for n in range(count)
         ]
         print(f"| {count} operations, 10 services | {explore(reads, list('abcdefghij'))} |")
+    pairs = [
+        request
+        for n in range(100)
+        for request in (
+            {"method": "POST", "path": f"/kind{n}", "capture": {f"id{n}": "json.id"}},
+            {"path": f"/kind{n}/{{id{n}}}", "expect_json": {"json.sku": "kettle"}},
+        )
+    ]
+    print(f"| 100 writes and 100 reads, with races | {explore(pairs, ['a'])} |")
     create = {"method": "POST", "capture": {"id": "json.id"}}
     recheck = {"path": "/carts/{id}", "recheck": True}
     for count in (100, 1000):

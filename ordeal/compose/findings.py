@@ -57,6 +57,8 @@ def _confirm(harness: Harness, whole: Trace, watcher: Watcher) -> Found:
     watch: Watch = "never" if watcher.watches(shrunk) else "always"
     replay = count_matches(harness, shrunk, attempts, made=made, watch=watch, seen_alone=True)
     if watcher.watches(shrunk):
+        if watcher.is_busy and replay.reproduced == attempts and not config.keep_going:
+            harness.pool.trim()
         replay = replace(replay, trace=replace(replay.trace, healing=watcher.healing()))
     if replay.reproduced < attempts and shrunk.rounds == 1 and last_episode(shrunk):
         # It shows on only some tries. Many rounds on one stack are cheaper than many stacks.

@@ -50,6 +50,10 @@ class Watcher:
     def watches(self, trace: Trace) -> bool:
         return self._seen is not None and self._seen.actions is trace.actions
 
+    @property
+    def is_busy(self) -> bool:
+        return not self._whole.done()
+
     def healing(self) -> Healing | None:
         """Wait for the end of the watch."""
         return self._whole.result().healing

@@ -88,6 +88,19 @@ def test_expected_leases_are_started_ahead():
     pool.close()
 
 
+def test_trimming_leaves_only_what_is_lent():
+    copies = Many()
+    pool = Pool(copies, 3)
+    with pool.lease():
+        pool.expect(2)
+        pool.settle()
+        pool.trim()
+        assert [each.state for each in copies.made] == ["fresh", "down", "down"]
+    with pool.lease() as again:
+        assert again is copies.made[0]
+    pool.close()
+
+
 def test_a_further_copy_that_cannot_start_only_makes_the_pool_smaller():
     copies = Many(lambda: len(copies.made) > 1 and copies.made[-1].state == "starting")
     pool = Pool(copies, 3)

@@ -130,7 +130,10 @@ class Trace:
         """Encode as JSON: the header indented, and then one action a line."""
         file = self._stored()
         head = msgspec.json.format(_plain.encode(structs.replace(file, actions=())), indent=2)
-        lines = _plain.encode_lines(file.actions)[:-1].replace(b"\n", b",\n    ")
+        between = b",\n    "
+        lines = memoryview(_plain.encode_lines(file.actions).replace(b"\n", between))[
+            : -len(between)
+        ]
         return b"".join((head[:-2], b',\n  "actions": [\n    ', lines, b"\n  ]\n}\n"))
 
     def save(self, path: StrPath) -> Path:

@@ -109,6 +109,15 @@ class Pool:
             while self._starting or self._warming:
                 self._changed.wait(_POLL_SECONDS)
 
+    def trim(self) -> None:
+        """Take down the copies that lie idle, which spares `close` the time."""
+        with self._closing:
+            with self._changed:
+                idle = [stack for stack in (*self._fresh, *self._used) if stack in self._all]
+                self._all = [stack for stack in self._all if stack not in idle]
+                self._fresh, self._used, self._expected = [], [], 0
+            in_parallel(lambda stack: stack.down(), idle)
+
     def _take(self, meanwhile: Callable[[], object]) -> Topology:
         while True:
             with suppress(_OneTooMany):
