@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Literal
 
-from .purpose import Part, guards_of, parts_of
+from .parts import Part, guards_of, parts_of
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 WHOLE = 1 << 20

@@ -8,23 +8,15 @@ and so do not clear it.
 import ast
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from .outline import Statement
+from .outline import Statement
+from .parts import Part
 
-_LOGGING = frozenset(["debug", "info", "warning", "error", "exception", "critical", "log"])
 _DEFINITIONS = ("FunctionDef", "AsyncFunctionDef")
 _LEAVING = frozenset([ast.Return, ast.Continue, ast.Name, ast.Load, ast.Constant])
 _TEXT_METHODS = frozenset([*dir(str), *dir(re.Pattern)])
-
-
-class Part(NamedTuple):
-    """One word of a statement. `kind` is "name", "variable", "attribute", "literal" or "test"."""
-
-    kind: str
-    text: str
 
 
 class Purpose(NamedTuple):
@@ -34,46 +26,9 @@ class Purpose(NamedTuple):
     adds: bool = False
 
 
-def parts_of(statement: ast.AST, nodes: Sequence[ast.AST]) -> tuple[Part, ...]:
-    """Return what bears on a statement's results. `nodes` are all that it says itself."""
-    call = statement.value if isinstance(statement, ast.Expr) else None
-    logs = isinstance(call, ast.Call) and getattr(call.func, "attr", "") in _LOGGING
-    if logs or isinstance(statement, ast.Assert):
-        return ()
-    cause = getattr(statement, "cause", None)
-    parts = [part for node in nodes if node is not cause for part in _parts(node)]
-    if Part("attribute", "format") in parts:  # `{0}` and `{}` are the same field.
-        return tuple(part._replace(text=re.sub(r"(?<={)\d+", "", part.text)) for part in parts)
-    return tuple(parts)
-
-
-def _parts(node: ast.AST) -> Iterator[Part]:
-    if isinstance(node, ast.Name):
-        yield Part("name" if isinstance(node.ctx, ast.Load) else "variable", node.id)
-    elif isinstance(node, ast.arg):
-        yield Part("variable", node.arg)
-    elif isinstance(node, ast.Attribute):
-        yield Part("attribute", node.attr)
-    elif isinstance(node, ast.Constant) and node.value is not None and node.value is not False:
-        yield Part("literal", repr(node.value))
-    elif isinstance(node, ast.Compare):
-        yield Part("test", "a comparison")
-
-
-def guards_of(nodes: Sequence[ast.AST]) -> tuple[str, ...]:
-    """Return the operands of each `and` and `or` in order, if one of them could raise."""
-    risky = (ast.Call, ast.Subscript, ast.Attribute, ast.BinOp)
-    return tuple(
-        ast.dump(operand)
-        for node in nodes
-        if isinstance(node, ast.BoolOp) and any(isinstance(n, risky) for n in ast.walk(node))
-        for operand in node.values
-    )
-
-
 def purposes(
-    touched: Sequence[Sequence["Statement"]], whole: Sequence[Sequence["Statement"]]
-) -> dict["Statement", Purpose]:
+    touched: Sequence[Sequence[Statement]], whole: Sequence[Sequence[Statement]]
+) -> dict[Statement, Purpose]:
     """Return the candidate's statements that are no rewording, each with what it does instead.
 
     Both arguments have one function's statements at the base, and then at the candidate.
@@ -82,7 +37,7 @@ def purposes(
     fresh = {part.text for part in after - before if part.kind == "variable"}
     shortcuts = {s.parent for s in touched[1] if _LEAVING.issuperset(s.form)} & {*touched[1]}
 
-    def count(statements: Iterable["Statement"]) -> Counter[Part]:
+    def count(statements: Iterable[Statement]) -> Counter[Part]:
         parts = (part for statement in statements for part in statement.parts)
         return Counter(p for p in parts if p.kind == "attribute" or p.text not in fresh)
 
