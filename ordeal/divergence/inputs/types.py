@@ -99,14 +99,14 @@ class Shapes:
         try:
             from . import drawn
 
+            if not self._drawing:
+                self._drawing = True
+                self.resources.enter_context(drawn.private_storage())
             drawn.check()
         except (ImportError, AttributeError, TypeError) as error:
             raise Unbuildable(
                 f"this environment has no Hypothesis 6 that Ordeal can drive ({error})"
             ) from None
-        if not self._drawing:
-            self._drawing = True
-            self.resources.enter_context(drawn.private_storage())
         return drawn
 
     def scope_of(self, owner: Any) -> Scope:
