@@ -28,6 +28,13 @@ def _dropping(shape: Shape, ids: set[int]) -> Candidates:
         yield shape.take(keep)
 
 
+def drop_a_fault(shape: Shape) -> Candidates:
+    """Of two or three, one may be a bystander. It would be named as the cause, so it goes first."""
+    for episode in reversed(shape.episodes) if 1 < len(shape.episodes) <= 3 else ():
+        if shape.needed.isdisjoint(episode):
+            yield from _dropping(shape, set(episode))
+
+
 def drop_reads(shape: Shape) -> Candidates:
     return _dropping(shape, shape.reads - shape.windows)
 
@@ -128,6 +135,7 @@ def lengthened(shape: Shape, episode: range) -> list[Step] | None:
 
 
 PASSES: tuple[Pass, ...] = (
+    drop_a_fault,
     drop_reads,
     drop_windows,
     skip_idle_time,
