@@ -1,4 +1,4 @@
-"""Performing a trace's steps again on fresh stacks: to count matches, or to shrink it."""
+"""Performing a trace's steps again on fresh stacks, and counting the matches."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress

@@ -131,9 +131,8 @@ class Trace:
         file = self._stored()
         head = msgspec.json.format(_plain.encode(structs.replace(file, actions=())), indent=2)
         between = b",\n    "
-        lines = memoryview(_plain.encode_lines(file.actions).replace(b"\n", between))[
-            : -len(between)
-        ]
+        spaced = _plain.encode_lines(file.actions).replace(b"\n", between)
+        lines = memoryview(spaced)[: -len(between)]
         return b"".join((head[:-2], b',\n  "actions": [\n    ', lines, b"\n  ]\n}\n"))
 
     def save(self, path: StrPath) -> Path:

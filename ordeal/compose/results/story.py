@@ -11,11 +11,12 @@ from ..faults import FAULTS
 from ..history.actions import Action, Check, Hold, Inject, Release, Restore, Seen, Send, Start
 from ..history.trace import Trace
 from ..history.v2 import Healing
+from ..topology.handshakes import PROBE_USER
 
 _STORY_ACTIONS = 16
 _CALLS_TOLD = 4
 _LONGEST_LABEL = 120
-_OUR_LOGIN = "ordeal_readiness_probe"  # A database logs our handshake as a failed login.
+_OUR_LOGIN = PROBE_USER.decode()  # A database logs our handshake as a failed login.
 
 
 def size(trace: Trace) -> str:

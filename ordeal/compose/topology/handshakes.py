@@ -13,11 +13,11 @@ from .addresses import Address
 
 _TIMEOUT = 2.0
 # A server may log the refused login, so the name says whose it was.
-_USER = b"ordeal_readiness_probe"
+PROBE_USER = b"ordeal_readiness_probe"
 
 
 def _postgres(peer: socket.socket) -> bool:
-    body = struct.pack("!I", 3 << 16) + b"user\0%s\0\0" % _USER
+    body = struct.pack("!I", 3 << 16) + b"user\0%s\0\0" % PROBE_USER
     peer.sendall(struct.pack("!I", len(body) + 4) + body)
     reply = peer.recv(4096)
     return bool(reply) and b"C57P03\0" not in reply  # Starting, recovering or shutting down.
@@ -28,7 +28,7 @@ def _mysql(peer: socket.socket) -> bool:
     if greeting[4:5] == b"\x0a":
         # A host that hangs up on 100 greetings is blocked. One that fails to log in is not.
         login = struct.pack("<IIB23x", 0x88201, 1 << 24, 33)
-        login += _USER + b"\0\0mysql_native_password\0"
+        login += PROBE_USER + b"\0\0mysql_native_password\0"
         peer.sendall(struct.pack("<I", len(login) | 1 << 24) + login)
         if peer.recv(4096)[4:5] == b"\xfe":
             peer.sendall(struct.pack("<I", 3 << 24))

@@ -1,7 +1,8 @@
 """How many copies of a stack this machine has room for."""
 
-import os
 import time
+
+from ...core.machine import cores
 
 _MOST_JOBS = 8
 _BYTES_FOR_A_COPY = 2 << 30
@@ -19,10 +20,9 @@ class Room:
     def __init__(self) -> None:
         import psutil
 
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         fitting = int(psutil.virtual_memory().available) // _BYTES_FOR_A_COPY
-        self.most = max(1, min(4 * (cores or 1), fitting, _MOST_JOBS))
-        self._always = (cores or 1) + 1
+        self.most = max(1, min(4 * cores(), fitting, _MOST_JOBS))
+        self._always = cores() + 1
         self._sample: tuple[float, float] | None = None
 
     def allows(self, copies: int, one_is_starting: bool) -> bool:

@@ -28,10 +28,6 @@ OVERTIME = 1.5  # After the deadline, for a search to hand in what it has.
 _REPLAY_OVERTIME = 20  # For one that has a witness in hand.
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class _Lost(Exception):
     """A worker gave no result. The argument says why."""
 

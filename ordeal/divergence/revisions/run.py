@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.events import Event, OnEvent
 from ...core.files import write_atomic
+from ...core.machine import cores
 from ...core.signals import unwinding_on_termination
 from ...report.words import count
 from ..evidence.formats import to_json
@@ -23,7 +24,7 @@ from .config import MAX_TIME, NAMED, load_config, options_in
 from .extent import Extent, extent_of
 from .git import Repository
 from .job import Job, Plan
-from .lanes import Lanes, cores
+from .lanes import Lanes
 from .layout import Layout
 from .names import matches
 from .request import HELPERS, Request, allowed, check, paths_in, pickled, revisions_of, roots_on

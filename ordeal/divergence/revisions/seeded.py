@@ -45,8 +45,8 @@ class Seeded:
             {place: job.spans[place] for place in sorted(places) if place in job.spans},
             tuple(dict.fromkeys(name.replace(":", ".") for name in names)),
             time.monotonic() + job.deadline - time.time(),
-            Entrance(job.repository, job.roots, search_path, job.modules),
             job.repository,
+            Entrance(job.repository, job.roots, search_path, job.modules),
         )
         self._thread = threading.Thread(target=self._run, args=(brief,), daemon=True)
         self._thread.start()

@@ -21,8 +21,8 @@ class Brief:
         changed: The statements to report on, each with its last line.
         names: What changed, as in `package.module.Class.method`.
         deadline: By `time.monotonic`.
+        repository: Under which to remember the tests that reached the change.
         prepare: Is given a checkout in each worker, and makes it importable. It is pickled.
-        repository: Under which to remember the tests that reached the change, if any.
     """
 
     folders: tuple[str, str]
@@ -36,8 +36,8 @@ class Brief:
     changed: Mapping[Place, int]
     names: tuple[str, ...]
     deadline: float
+    repository: str
     prepare: Callable[[str], object] | None = None
-    repository: str = ""
 
 
 class Exercised(NamedTuple):

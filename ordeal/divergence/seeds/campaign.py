@@ -82,7 +82,7 @@ class _Campaign:
         )
         sizes = Counter(place[0] for place in focus.edited)
         self._ahead = int(sizes[1] > sizes[0])  # Tests are found on the side with more to reach.
-        memory = Memory(brief.repository, focus.edited.values() if brief.repository else ())
+        memory = Memory(brief.repository, focus.edited.values())
         self._scout = Scout(self._sides, self._ahead, focus, clock, memory.recall())
         stack.callback(memory.keep, self._scout.reached)
         self._pool = Pool(focus, self._varier, brief.options.max_examples)

@@ -153,8 +153,8 @@ class Varier:
         self._words = [w for w in focus.words if not is_private(w) and not keyword.iskeyword(w)]
         self._near = set(self._words) | set(focus.nearby)
         named = (getattr(module, word, None) for word in self._words for module in _DATA_MODULES)
-        self._classes = [cls for cls in named if isinstance(cls, type)]
-        self._classes = [cls for cls in self._classes if not issubclass(cls, BaseException | super)]
+        classes = (cls for cls in named if isinstance(cls, type))
+        self._classes = [cls for cls in classes if not issubclass(cls, BaseException | super)]
         self._moves: list[Callable[[Subject], str | None]] = [
             *[self._literal] * 9,
             *[self._related] * 3,
